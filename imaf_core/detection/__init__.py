@@ -1,0 +1,1 @@
+"""From a pair of dates to the change raster, polygons and report."""

@@ -1,0 +1,19 @@
+"""The jobs that the dock, Processing, the CLI and the Python API all build and run."""
+
+from __future__ import annotations
+
+from .base import Job, Source
+from .detection import DemoJob, DetectJob, DetectSettings, ModelsJob, PlanJob, ThresholdJob
+
+JOBS: dict[str, type[Job]] = {
+    job.command: job
+    for job in (
+        DetectJob,
+        PlanJob,
+        ThresholdJob,
+        DemoJob,
+        ModelsJob,
+    )
+}
+
+__all__ = ["JOBS", "DetectSettings", "Job", "Source"]

@@ -1,0 +1,1 @@
+"""Checkpoints, the choice of a model, and the engines that run it."""

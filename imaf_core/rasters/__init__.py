@@ -1,0 +1,1 @@
+"""Reading two dates onto one grid."""
