@@ -1,11 +1,11 @@
-"""Lists of pairs as people keep them: a table saved from a spreadsheet, or folders with matching file names."""
+"""Tables as spreadsheets save and open them, and pairs kept as folders with matching file names."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -30,7 +30,7 @@ def read_table(
 ) -> list[Row]:
     """The rows of a CSV or tab-separated file, without the blank ones.
 
-    Columns are named in lower case with underscores. Those in `paths` are made relative to the table's folder.
+    Columns are named in lower case with underscores. Those in `paths` start from the table's folder.
     """
     table = Path(table)
     records, header = _records_below_header(table, required)
@@ -96,8 +96,21 @@ def _located(cell: str, folder: Path) -> str:
     return str(folder / Path(cell.replace("\\", "/")).expanduser())
 
 
+def write_table(table: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """A CSV file that spreadsheets open as UTF-8, in which no text becomes a formula."""
+    with table.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+
+
+def _inert(cell: object) -> object:
+    # A spreadsheet that splits on semicolons or tabs would start a new cell there.
+    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+@-])", r"\1'", cell) if isinstance(cell, str) else cell
+
+
 def match_by_name(*folders: str | Path) -> tuple[dict[str, tuple[Path, ...]], list[Path]]:
-    """What the folders hold under one name, whatever its case and extension, and what is left without partners.
+    """What the folders hold under one name, whatever its case and extension, and what has no partner.
 
     An entry is a file, or a folder of band files.
     """
@@ -125,7 +138,7 @@ def _entries(folder: Path) -> dict[str, Path]:
         other = entries.setdefault(_name(path).casefold(), path)
         if other != path:
             raise InputError(
-                "{first} and {second} have the same name, so it is unclear which one to pair. Move one of them.",
+                "{first} and {second} have the same name, so either could be meant. Move one of them.",
                 first=other,
                 second=path,
             )

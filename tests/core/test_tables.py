@@ -1,7 +1,7 @@
 import pytest
 
 from imaf_core.errors import InputError
-from imaf_core.tables import match_by_name, read_table
+from imaf_core.tables import match_by_name, read_table, write_table
 
 
 def read(tmp_path, content):
@@ -51,6 +51,16 @@ def test_urls_and_absolute_paths_stay_as_they_are(tmp_path):
 def test_an_unclear_table_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, content)
+
+
+def test_written_text_cannot_become_a_formula(tmp_path):
+    rows = [{"name": "=1+1", "kappa": -0.5}, {"name": "a;@b"}, {"name": "Écija, 2-3"}]
+    write_table(tmp_path / "out.csv", ("name", "kappa"), rows)
+    assert [tuple(row.cells.values()) for row in read_table(tmp_path / "out.csv", ("name", "kappa"))] == [
+        ("'=1+1", "-0.5"),
+        ("a;'@b", ""),
+        ("Écija, 2-3", ""),
+    ]
 
 
 def touch(folder, *names):
