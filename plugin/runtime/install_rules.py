@@ -40,7 +40,9 @@ def qgis_python_candidates(executable: str, prefix: str, version: Sequence[int],
 
 def uv_program(target: str, platform: str) -> str:
     """Where `pip install --target` puts uv: in bin, on Windows too."""
-    return ntpath.join(target, "bin", "uv.exe") if platform == WINDOWS else posixpath.join(target, "bin", "uv")
+    return (
+        ntpath.join(target, "bin", "uv.exe") if platform == WINDOWS else posixpath.join(target, "bin", "uv")
+    )
 
 
 def interpreter_arguments(
@@ -108,7 +110,9 @@ def diagnose(output: str, folder: str, wheels: str) -> InputError | None:
     if says(r"(os error|WinError) (32|33)\b"):
         return InputError("Files in {folder} are in use. Restart QGIS and try again.", folder=folder)
     if says(r"(os error|WinError) 206\b|name too long|long path support"):
-        return InputError("The path {folder} is too long. Choose a shorter one in the settings.", folder=folder)
+        return InputError(
+            "The path {folder} is too long. Choose a shorter one in the settings.", folder=folder
+        )
     if says(r"no module named pip\b"):
         return InputError("QGIS's Python has no pip. Install the package python3-pip, and try again.")
     if says(r"no interpreter found|failed to inspect python|python downloads are"):

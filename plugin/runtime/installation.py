@@ -60,7 +60,9 @@ class Installation:
         return [path for path in self.folder.glob("env-*") if path.name != self._record().get("environment")]
 
     def remove(self) -> None:
-        self.record_file.unlink(missing_ok=True)  # first, so that what may be left is never taken for a runtime
+        self.record_file.unlink(
+            missing_ok=True
+        )  # first, so that what may be left is never taken for a runtime
         shutil.rmtree(self.folder, ignore_errors=True)
         if self.folder.exists():
             raise InputError("Files in {folder} are in use. Restart QGIS and try again.", folder=self.folder)

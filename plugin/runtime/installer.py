@@ -24,7 +24,9 @@ def has_nvidia_driver() -> bool:
 
 
 def qgis_python() -> str:
-    candidates = install_rules.qgis_python_candidates(sys.executable, sys.prefix, sys.version_info[:2], sys.platform)
+    candidates = install_rules.qgis_python_candidates(
+        sys.executable, sys.prefix, sys.version_info[:2], sys.platform
+    )
     for candidate in candidates:
         if Path(candidate).is_file():
             return candidate
@@ -54,7 +56,9 @@ class Installer:
     def install(self, torch: bool, repair: bool = False) -> None:
         """The small runtime first, so that detection works even if torch's far larger download fails."""
         if self.wheels and not Path(self.wheels).is_dir():
-            raise InputError("There is no folder of wheels at {path}. Correct it in the settings.", path=self.wheels)
+            raise InputError(
+                "There is no folder of wheels at {path}. Correct it in the settings.", path=self.wheels
+            )
         gpus = self._compute_capabilities()
         torch = torch or self.installation.has_torch or (bool(gpus) and not self.wheels)
         is_first = self.installation.python is None and not self.installation.has_torch
@@ -72,7 +76,12 @@ class Installer:
     def _fetch_uv(self) -> None:
         self.feedback.stage(Message("Fetching the installer, uv"), 0.0, 0.1)
         self._check_space(install_rules.RUNTIME_SIZE[1])
-        environment = {**self.qgis_environment, "PIP_REQUIRE_VIRTUALENV": "0", "PIP_USER": "0", "PYTHONUTF8": "1"}
+        environment = {
+            **self.qgis_environment,
+            "PIP_REQUIRE_VIRTUALENV": "0",
+            "PIP_USER": "0",
+            "PYTHONUTF8": "1",
+        }
         if self.certificates:
             (self._folder / "certificates.pem").write_bytes(self.certificates)
             environment.setdefault("PIP_CERT", str(self._folder / "certificates.pem"))
@@ -84,9 +93,19 @@ class Installer:
             if not self.base_python:
                 raise
             python, environment = self.base_python, {**environment, "PYTHONHOME": "", "PYTHONPATH": ""}
-        options = ["--upgrade", "--no-input", "--no-cache-dir", "--disable-pip-version-check", "--retries", "2"]
+        options = [
+            "--upgrade",
+            "--no-input",
+            "--no-cache-dir",
+            "--disable-pip-version-check",
+            "--retries",
+            "2",
+        ]
         target = ["--target", str(self._folder / "uv")]
-        self._run([python, "-m", "pip", "install", *options, *target, *self._source(), install_rules.UV], environment)
+        self._run(
+            [python, "-m", "pip", "install", *options, *target, *self._source(), install_rules.UV],
+            environment,
+        )
 
     def _build(self, torch: bool, gpus: list[float], start: float, end: float) -> None:
         self._check_space(install_rules.sizes(torch, bool(gpus))[1])
@@ -133,7 +152,9 @@ class Installer:
         if not has_nvidia_driver():
             return []
         with contextlib.suppress(InputError):  # a driver without a GPU
-            output = self._run(["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"], self.environment)
+            output = self._run(
+                ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"], self.environment
+            )
             return [float(number) for number in re.findall(r"(?m)^\d+\.\d+$", output)]
         return []
 

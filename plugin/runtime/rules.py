@@ -26,7 +26,11 @@ _QGIS_VARIABLES = {
     "VIRTUAL_ENV",
 }
 _SEARCH_PATHS = {"PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FRAMEWORK_PATH"}
-_SHARED_ROOTS = {"/", "/usr", "/usr/local"}  # QGIS from a Linux distribution shares these with everything else
+_SHARED_ROOTS = {
+    "/",
+    "/usr",
+    "/usr/local",
+}  # QGIS from a Linux distribution shares these with everything else
 
 
 def _paths(platform: str) -> ModuleType:

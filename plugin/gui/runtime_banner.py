@@ -1,0 +1,101 @@
+"""Offers to install the runtime, and shows the install. It hides itself while there is nothing to do."""
+
+from __future__ import annotations
+
+from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtWidgets import QFrame, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
+
+from .. import runtime
+from ..i18n import tr
+from ..runtime import install_rules, settings
+from ..runtime.installer import has_nvidia_driver
+from ..runtime.manager import manager
+
+
+def wrapped_label() -> QLabel:
+    """Plain, selectable text that never widens its dock, whatever path it holds."""
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.setWordWrap(True)
+    label.setMinimumWidth(1)
+    return label
+
+
+def offer(torch: bool) -> str:
+    """What an install will fetch, how large that is and where it goes."""
+    installed, wheels = runtime.private_runtime(), settings.WHEELS.get()
+    nvidia = has_nvidia_driver()
+    torch = torch or installed.has_torch or (nvidia and not wheels)
+    download, disk = install_rules.sizes(torch, nvidia)
+    if installed.outdated:
+        need = tr("This version of IMAF needs an update of its runtime.")
+    elif installed.python:
+        need = tr("Training needs torch, which the runtime does not have yet.")
+    else:
+        need = tr("IMAF needs its runtime: a private Python environment, apart from QGIS's own.")
+    packages = "uv, OpenVINO, rasterio, OpenCV" + (", torch" if torch else "")
+    if wheels:
+        source = tr("It takes {packages} and what they need from {wheels}.")
+    else:
+        source = tr("It downloads {packages} and what they need: about {download} MB.")
+    place = tr("It takes about {disk} MB in {folder}").format(disk=disk, folder=installed.folder)
+    return " ".join((need, source.format(packages=packages, wheels=wheels, download=download), place))
+
+
+class RuntimeBanner(QFrame):
+    ready = pyqtSignal()
+
+    def __init__(self, parent: QWidget | None = None, torch: bool = False) -> None:
+        super().__init__(parent)
+        self._torch = torch
+        self._was_ready = runtime.is_ready(torch)
+        self.setFrameShape(QFrame.Shape.StyledPanel)
+        self.text = wrapped_label()
+        self.problem = wrapped_label()
+        self.problem.setStyleSheet("font-weight: bold")
+        self.progress = QProgressBar()
+        self.button = QPushButton()
+        layout = QVBoxLayout(self)
+        for widget in (self.problem, self.text, self.progress, self.button):
+            layout.addWidget(widget)
+        self.button.clicked.connect(self._press)
+        manager().changed.connect(self.refresh)
+        manager().staged.connect(self.text.setText)
+        manager().progressed.connect(self._show_progress)
+        if parent is None and not self._was_ready:
+            self._fill()  # showing it now would open a window; it appears with the layout that takes it
+        else:
+            self.refresh()
+
+    def refresh(self) -> None:
+        is_ready = runtime.is_ready(self._torch)
+        needed = manager().busy or not is_ready
+        if needed:
+            self._fill()
+        self.setVisible(needed)
+        was_ready, self._was_ready = self._was_ready, is_ready
+        if is_ready and not was_ready:
+            self.ready.emit()
+
+    def _fill(self) -> None:
+        busy, problem = manager().busy, manager().problem
+        self.problem.setText(problem.render(tr) if problem else "")
+        self.problem.setVisible(problem is not None)
+        self.progress.setVisible(busy)
+        if busy:
+            self.button.setText(tr("Cancel"))
+            return
+        self.progress.setValue(0)
+        self.text.setText(offer(self._torch))
+        first_try = tr("Update") if runtime.private_runtime().outdated else tr("Install")
+        self.button.setText(tr("Try again") if problem else first_try)
+
+    def _show_progress(self, percent: float) -> None:
+        self.progress.setValue(max(self.progress.value(), round(percent)))
+
+    def _press(self) -> None:
+        if manager().busy:
+            manager().cancel()
+        else:
+            manager().install(self._torch)
