@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from qgis.core import Qgis
-from qgis.gui import QgisInterface, QgsCollapsibleGroupBox, QgsFileWidget, QgsPasswordLineEdit
+from qgis.gui import QgsCollapsibleGroupBox, QgsFileWidget, QgsPasswordLineEdit
 from qgis.PyQt.QtCore import QT_VERSION_STR, QProcess, QProcessEnvironment
 from qgis.PyQt.QtGui import QFontDatabase
 from qgis.PyQt.QtWidgets import (
@@ -37,7 +37,7 @@ class RuntimePage(QWidget):
     icon = "runtime.svg"
     manual_page = "install"
 
-    def __init__(self, iface: QgisInterface, parent: QWidget | None = None) -> None:
+    def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle(tr("Runtime"))
         self.banner = RuntimeBanner(self)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import QSize
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import (
@@ -20,18 +19,18 @@ from ..manual import open_manual
 from ..runtime.installation import PLUGIN_FOLDER
 from .runtime_page import RuntimePage
 
-# A page is built from (iface, parent), has `name`, `icon`, `manual_page` and a title, and may have `shutdown`.
+# A page takes its parent, has `name`, `icon`, `manual_page` and a title, and may have `shutdown`.
 PAGES = [
     RuntimePage,
 ]
 
 
 class SettingsDialog(QDialog):
-    def __init__(self, iface: QgisInterface, parent: QWidget | None = None) -> None:
+    def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle(tr("IMAF settings"))
         self.resize(860, 640)
-        self.pages = {kind.name: kind(iface, self) for kind in PAGES}
+        self.pages = {kind.name: kind(self) for kind in PAGES}
         self._list = QListWidget()
         self._list.setIconSize(QSize(24, 24))
         self._stack = QStackedWidget()

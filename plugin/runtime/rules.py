@@ -83,7 +83,7 @@ def worker_variables(plugin_folder: str) -> dict[str, str]:
 
 
 def proxy_variables(
-    scheme: str, host: str, port: int, user: str = "", password: str = "", exceptions: Iterable[str] = ()
+    scheme: str, host: str, port: int, user: str, password: str, exceptions: Iterable[str]
 ) -> dict[str, str]:
     """A proxy as pip, uv and GDAL read it. `exceptions` are host names."""
     login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if user else ""
