@@ -33,9 +33,12 @@ def qgis_python_candidates(executable: str, prefix: str, version: Sequence[int],
         programs = posixpath.dirname(executable)  # Contents/MacOS
         folders = [programs, posixpath.join(programs, "bin"), *folders]
     names = [f"python{version[0]}.{version[1]}", "python3"]
-    # The bundle's `python` is a script that sets PYTHONHOME for the real one.
-    names = ["python", *names] if platform == MACOS else names
     return [posixpath.join(folder, name) for folder in folders for name in names]
+
+
+def qgis_python_variables(prefix: str, platform: str) -> dict[str, str]:
+    """A bundled Python has been moved since it was built. The macOS script that says so fails on a space."""
+    return {"PYTHONHOME": prefix} if platform in (WINDOWS, MACOS) else {}
 
 
 def uv_program(target: str, platform: str) -> str:
@@ -114,7 +117,7 @@ def diagnose(output: str, folder: str, wheels: str) -> InputError | None:
             "The path {folder} is too long. Choose a shorter one in the settings.", folder=folder
         )
     if says(r"no module named pip\b"):
-        return InputError("QGIS's Python has no pip. Install the package python3-pip, and try again.")
+        return InputError("This Python has no pip. Install the package python3-pip, and try again.")
     if says(r"no interpreter found|failed to inspect python|python downloads are"):
         return InputError(
             "No Python 3.11 to 3.14 was found to build the runtime on. Install one, or name it in the "

@@ -59,6 +59,10 @@ class Installer:
             raise InputError(
                 "There is no folder of wheels at {path}. Correct it in the settings.", path=self.wheels
             )
+        if self.base_python and not Path(self.base_python).is_file():
+            raise InputError(
+                "There is no Python at {path}. Correct it in the settings.", path=self.base_python
+            )
         gpus = self._compute_capabilities()
         torch = torch or self.installation.has_torch or (bool(gpus) and not self.wheels)
         is_first = self.installation.python is None and not self.installation.has_torch
@@ -76,23 +80,17 @@ class Installer:
     def _fetch_uv(self) -> None:
         self.feedback.stage(Message("Fetching the installer, uv"), 0.0, 0.1)
         self._check_space(install_rules.RUNTIME_SIZE[1])
-        environment = {
-            **self.qgis_environment,
-            "PIP_REQUIRE_VIRTUALENV": "0",
-            "PIP_USER": "0",
-            "PYTHONUTF8": "1",
-        }
+        if self.base_python:
+            python, environment = self.base_python, dict(self.environment)
+        else:
+            home = install_rules.qgis_python_variables(sys.prefix, sys.platform)
+            python, environment = qgis_python(), {**self.qgis_environment, **home}
+        environment.update(PIP_REQUIRE_VIRTUALENV="0", PIP_USER="0", PYTHONUTF8="1")
         if self.certificates:
             (self._folder / "certificates.pem").write_bytes(self.certificates)
             environment.setdefault("PIP_CERT", str(self._folder / "certificates.pem"))
         if self.index:
             environment["PIP_INDEX_URL"] = self.index  # not an argument: it may hold a password
-        try:
-            python = qgis_python()
-        except InputError:
-            if not self.base_python:
-                raise
-            python, environment = self.base_python, {**environment, "PYTHONHOME": "", "PYTHONPATH": ""}
         options = [
             "--upgrade",
             "--no-input",

@@ -26,6 +26,8 @@ _QGIS_VARIABLES = {
     "VIRTUAL_ENV",
 }
 _SEARCH_PATHS = {"PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FRAMEWORK_PATH"}
+# Pointed at a bundle inside QGIS, these would hide the system's certificates, and so a company's, from uv.
+_CERTIFICATES = {"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}
 _SHARED_ROOTS = {
     "/",
     "/usr",
@@ -59,7 +61,7 @@ def without_qgis(environment: Mapping[str, str], roots: Iterable[str], platform:
     roots, separator = list(roots), _paths(platform).pathsep
     kept = {}
     for name, value in environment.items():
-        if name.upper() in _SEARCH_PATHS:
+        if name.upper() in _SEARCH_PATHS | _CERTIFICATES:
             entries = filter(None, value.split(separator))
             value = separator.join(e for e in entries if not any(_is_inside(e, r, platform) for r in roots))
             if value:
