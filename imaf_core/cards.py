@@ -65,6 +65,7 @@ IRMAD = ModelCard(
     name="irmad",
     network="irmad",
     bands=(),
+    tiling=Tiling(step=1),
     title=Message("Any change").template,
     finds=Message("any kind of change, such as fire, flood, clearing or building").template,
     ignores=Message("differences in light and sensor that affect the whole scene").template,
@@ -92,7 +93,9 @@ def read_card(model: str) -> ModelCard:
     try:
         with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")
-            fields = json.loads(json.loads(file.read(min(length, _LARGEST_HEADER)))["__metadata__"][METADATA_KEY])
+            fields = json.loads(
+                json.loads(file.read(min(length, _LARGEST_HEADER)))["__metadata__"][METADATA_KEY]
+            )
         if fields.pop("format_version") > FORMAT_VERSION:
             raise InputError("The model {path} is from a newer IMAF. Update IMAF to use it.", path=path)
         return ModelCard(**{**fields, "bands": tuple(fields["bands"]), "tiling": Tiling(**fields["tiling"])})

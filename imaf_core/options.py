@@ -56,11 +56,17 @@ class Option:
             )
         if self.minimum is not None and not (math.isfinite(value) and value >= self.minimum):
             raise InputError(
-                "{option} must be {limit:g} or more, not {value:g}.", option=label, limit=self.minimum, value=value
+                "{option} must be {limit:g} or more, not {value:g}.",
+                option=label,
+                limit=self.minimum,
+                value=value,
             )
         if self.maximum is not None and not value <= self.maximum:
             raise InputError(
-                "{option} must be {limit:g} or less, not {value:g}.", option=label, limit=self.maximum, value=value
+                "{option} must be {limit:g} or less, not {value:g}.",
+                option=label,
+                limit=self.maximum,
+                value=value,
             )
         return value
 
@@ -81,7 +87,9 @@ class Declared:
 
     @classmethod
     def options(cls) -> dict[str, Option]:
-        return {f.name: dataclasses.replace(f.metadata["option"], name=f.name) for f in dataclasses.fields(cls)}
+        return {
+            f.name: dataclasses.replace(f.metadata["option"], name=f.name) for f in dataclasses.fields(cls)
+        }
 
     @classmethod
     def of(cls: type[T], value: Any) -> T:

@@ -28,7 +28,11 @@ class Source(Declared):
     )
     name: str | None = option(str, "Name", "What messages and the report call it.", None, internal=True)
     gdal_options: dict[str, str] | None = option(
-        dict, "GDAL options", "Settings for reading it, such as credentials. Never stored.", None, internal=True
+        dict,
+        "GDAL options",
+        "Settings for reading it, such as credentials. Never stored.",
+        None,
+        internal=True,
     )
 
 

@@ -43,8 +43,12 @@ class DetectSettings(Declared):
         choices=("auto", "cpu", "cuda", "mps"),
         advanced=True,
     )
-    thorough: bool = option(bool, "Thorough", "Averages four flips, in four times the time.", False, advanced=True)
-    align: bool = option(bool, "Align", "Measures and corrects a shift between the dates.", True, advanced=True)
+    thorough: bool = option(
+        bool, "Thorough", "Averages four flips, in four times the time.", False, advanced=True
+    )
+    align: bool = option(
+        bool, "Align", "Measures and corrects a shift between the dates.", True, advanced=True
+    )
     pixel_size: float | None = option(
         float,
         "Pixel size",
@@ -122,7 +126,11 @@ class ThresholdJob(Job):
         maximum=1,
     )
     min_area: float | None = option(
-        float, "Minimum area", "Drops smaller changes, in square metres. By default unchanged.", None, minimum=0
+        float,
+        "Minimum area",
+        "Drops smaller changes, in square metres. By default unchanged.",
+        None,
+        minimum=0,
     )
 
 

@@ -63,7 +63,9 @@ def blend_tiles(
     total, total_weight = to_device(np.zeros((2, rows, columns), np.float32))
     for start in range(0, len(places), batch):
         group = places[start : start + batch]
-        for place, tile in zip(group, network([before[p] for p in group], [after[p] for p in group]), strict=True):
+        for place, tile in zip(
+            group, network([before[p] for p in group], [after[p] for p in group]), strict=True
+        ):
             total[place] += tile * weights
             total_weight[place] += weights
     return total / total_weight

@@ -36,7 +36,11 @@ def measure_shift(
     constant = None if overall is None else Shift.constant(overall, size)
     if not may_vary:
         return constant
-    peaks = {place: peak for place, s in zip(usable, surfaces, strict=True) if (peak := _peak(s, _PATCH_PEAK)) is not None}
+    peaks = {
+        place: peak
+        for place, s in zip(usable, surfaces, strict=True)
+        if (peak := _peak(s, _PATCH_PEAK)) is not None
+    }
     if len(peaks) < _FEWEST_FOR_FIELD:
         return constant
     return _smooth_field(centres[list(peaks)], np.array(list(peaks.values())), size) or constant
@@ -81,7 +85,9 @@ def _peak(surface: np.ndarray, lowest: float) -> np.ndarray | None:
         return None
     lines = np.array([surface[row, column - 1 : column + 2], surface[row - 1 : row + 2, column]])
     low, middle, high = np.log(np.maximum(lines, 0.05 * height)).T  # the filter makes the peak a Gaussian
-    offset: np.ndarray = np.array([column, row]) - last / 2 + (low - high) / (2 * (low + high - 2 * middle) - 1e-9)
+    offset: np.ndarray = (
+        np.array([column, row]) - last / 2 + (low - high) / (2 * (low + high - 2 * middle) - 1e-9)
+    )
     return offset
 
 

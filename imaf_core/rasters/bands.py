@@ -97,7 +97,13 @@ def _sensor(numbers: set[str], context: str) -> dict[str, str]:
     if re.search(r"(?<![a-z0-9])(l[te]0?[457]|landsat[ _-]?[457])", context):
         return _LANDSAT_TM
     if "sr_b" in context:  # Collection 2 reflectance: band 6 is thermal, and so absent, before Landsat 8
-        return _LANDSAT_OLI if "6" in numbers and "st_b6" not in context else _LANDSAT_TM if "7" in numbers else {}
+        return (
+            _LANDSAT_OLI
+            if "6" in numbers and "st_b6" not in context
+            else _LANDSAT_TM
+            if "7" in numbers
+            else {}
+        )
     if (
         numbers & {"8a", "12"}
         or any(number.startswith("0") for number in numbers)
@@ -111,7 +117,9 @@ def _sensor(numbers: set[str], context: str) -> dict[str, str]:
 def name_bands(dataset: Any, indexes: Sequence[int], file_name: str) -> list[str]:
     """A distinct name for each of these bands of an open raster. One that nothing identifies is `bandN`."""
     descriptions = [dataset.descriptions[index - 1] or "" for index in indexes]
-    described = name_numbered_bands([_described(text) for text in descriptions], " ".join([file_name, *descriptions]))
+    described = name_numbered_bands(
+        [_described(text) for text in descriptions], " ".join([file_name, *descriptions])
+    )
     clues = (
         _by_wavelength([_wavelength(dataset, index) for index in indexes]),
         described,
@@ -139,7 +147,9 @@ def _squeezed(text: str) -> str:
 
 
 def _wavelength(dataset: Any, index: int) -> float | None:
-    tags = {key.lower(): value for key, value in (dataset.tags(index) | dataset.tags(index, ns="IMAGERY")).items()}
+    tags = {
+        key.lower(): value for key, value in (dataset.tags(index) | dataset.tags(index, ns="IMAGERY")).items()
+    }
     for key in ("central_wavelength_um", "center_wavelength", "wavelength"):
         if match := re.match(r"\s*(\d+\.?\d*)", tags.get(key, "")):
             return float(match[1]) * (1000 if float(match[1]) < 30 else 1)
@@ -149,7 +159,9 @@ def _wavelength(dataset: Any, index: int) -> float | None:
 def _by_wavelength(wavelengths: list[float | None]) -> list[str | None]:
     names: list[str | None] = [None] * len(wavelengths)
     for name, (_, shortest, centre, longest) in _SPECTRUM.items():
-        near = [(abs(w - centre), place) for place, w in enumerate(wavelengths) if w and shortest <= w < longest]
+        near = [
+            (abs(w - centre), place) for place, w in enumerate(wavelengths) if w and shortest <= w < longest
+        ]
         if near:
             names[min(near)[1]] = "nir" if name == "nir08" and "nir" not in names else name
     return names

@@ -34,8 +34,7 @@ class Collar:
 
     def covers(self, window: Window) -> np.ndarray:
         width, height = len(self.top), len(self.left)
-        wide = overlap(grown(window, self.fringe), Window(0, 0, width, height))
-        assert wide is not None
+        wide = overlap(grown(window, self.fringe), Window(0, 0, width, height)) or window
         row_range, column_range = wide.toslices()
         rows, columns = np.ogrid[row_range, column_range]
         covered = (
@@ -45,7 +44,9 @@ class Collar:
             | (rows >= height - self.bottom[column_range])
         )
         if self.fringe:
-            covered = cv2.dilate(covered.view(np.uint8), np.ones((2 * self.fringe + 1,) * 2, np.uint8)).view(bool)
+            covered = cv2.dilate(covered.view(np.uint8), np.ones((2 * self.fringe + 1,) * 2, np.uint8)).view(
+                bool
+            )
         return covered[slices(window, wide)]
 
 
@@ -74,18 +75,28 @@ def find_collar(read: Reader, width: int, height: int, lossy: bool) -> Collar | 
         row_range, column_range = window.toslices()
         for near, far, along, start, side in (
             (left[row_range], right[row_range], picture, window.col_off, width),
-            (top[column_range], bottom[column_range], cv2.transpose(picture.view(np.uint8)), window.row_off, height),
+            (
+                top[column_range],
+                bottom[column_range],
+                cv2.transpose(picture.view(np.uint8)),
+                window.row_off,
+                height,
+            ),
         ):
             seen = along.any(axis=1)
             np.minimum(near, start + along.argmax(axis=1), out=near, where=seen)
-            np.minimum(far, side - start - along.shape[1] + along[:, ::-1].argmax(axis=1), out=far, where=seen)
+            np.minimum(
+                far, side - start - along.shape[1] + along[:, ::-1].argmax(axis=1), out=far, where=seen
+            )
     left, right, top, bottom = (depth * _long_stretches(depth > 0, 4) for depth in (left, right, top, bottom))
     return Collar(left, right, top, bottom, _LOSSY_FRINGE if tolerance else 0)
 
 
 def _blank(values: np.ndarray, fills: list[int], tolerance: int) -> np.ndarray:
     lowest, highest = values.min(axis=0), values.max(axis=0)
-    return np.logical_or.reduce([(lowest >= fill - tolerance) & (highest <= fill + tolerance) for fill in fills])
+    return np.logical_or.reduce(
+        [(lowest >= fill - tolerance) & (highest <= fill + tolerance) for fill in fills]
+    )
 
 
 def _long_stretches(blank: np.ndarray, shortest: int) -> np.ndarray:

@@ -56,7 +56,9 @@ class Date:
     def _rename(self, mapping: str) -> None:
         names = _band_names(self.pieces)
         renamed = dict(zip(names, apply_mapping(mapping, names, self.name), strict=True))
-        self.pieces = [Piece(p.file, {renamed[name]: index for name, index in p.bands.items()}) for p in self.pieces]
+        self.pieces = [
+            Piece(p.file, {renamed[name]: index for name, index in p.bands.items()}) for p in self.pieces
+        ]
 
     def _add_mask(self, path: str) -> None:
         from .vectors import is_vector
@@ -137,7 +139,11 @@ class Date:
                 break
             for name, plane in zip(wanted, pixels[0], strict=True):
                 first = found.get(name)
-                found[name] = (np.where(first[1], first[0], plane), first[1] | pixels[1]) if first else (plane, pixels[1])
+                found[name] = (
+                    (np.where(first[1], first[0], plane), first[1] | pixels[1])
+                    if first
+                    else (plane, pixels[1])
+                )
         else:
             if len(found) < len(names):
                 shape = (window.height, window.width)
@@ -158,7 +164,9 @@ class Date:
                     from .vectors import Polygons, read_polygons
 
                     polygons = Polygons(read_polygons(self._polygon_mask, grid.crs))
-                bounds = [grid.pixel_bounds(piece.file.grid.bounds, piece.file.grid.crs) for piece in self.pieces]
+                bounds = [
+                    grid.pixel_bounds(piece.file.grid.bounds, piece.file.grid.crs) for piece in self.pieces
+                ]
                 self._placed[grid] = np.array(bounds), polygons
             return self._placed[grid]
 

@@ -44,6 +44,10 @@ def is_local(path: str) -> bool:
     return not re.match(r"/vsi|[A-Za-z]\w+:|\s*<", path)
 
 
+def absolute(path: str) -> str:
+    return str(Path(path).absolute()) if is_local(path) else path
+
+
 def gdal_environment(path: str, options: dict[str, str] | None = None) -> rasterio.Env:
     remote = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"} if "://" in path else {}
     return rasterio.Env(**{**_GDAL_OPTIONS, **remote, **(options or {})})
@@ -87,10 +91,13 @@ def _open(path: str) -> Any:
     except RasterioError as error:
         if "://" in path:
             raise InputError(
-                "{path} could not be read ({reason}). Check the address and the credentials.", path=path, reason=error
+                "{path} could not be read ({reason}). Check the address and the credentials.",
+                path=path,
+                reason=error,
             ) from None
         raise InputError(
-            "{path} is damaged, or is not a raster in a format that can be read. Save it as a GeoTIFF.", path=path
+            "{path} is damaged, or is not a raster in a format that can be read. Save it as a GeoTIFF.",
+            path=path,
         ) from None
     with ExitStack() as on_error:
         on_error.callback(dataset.close)
@@ -102,7 +109,9 @@ def _open(path: str) -> Any:
 def _check_readable(dataset: Any, path: str) -> None:
     if dataset.count == 0:
         raise InputError(
-            "{path} holds several rasters. Give one of: {names}.", path=path, names=", ".join(dataset.subdatasets[:8])
+            "{path} holds several rasters. Give one of: {names}.",
+            path=path,
+            names=", ".join(dataset.subdatasets[:8]),
         )
     if dataset.dtypes[0].startswith("complex"):
         raise InputError("{path} holds complex numbers. Convert it to amplitude first.", path=path)
@@ -137,7 +146,10 @@ class RasterFile:
             self._scales, self._offsets = np.float32(dataset.scales), np.float32(dataset.offsets)
             flags = dataset.mask_flag_enums[0]
             self._has_mask = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
-            self._lossy = dataset.driver in ("JPEG", "WEBP") or dataset.profile.get("compress") in ("jpeg", "webp")
+            self._lossy = dataset.driver in ("JPEG", "WEBP") or dataset.profile.get("compress") in (
+                "jpeg",
+                "webp",
+            )
             self._alpha = _alpha_band(dataset)
             self._palette = _palette(dataset)
             self.indexes = [index for index in dataset.indexes if index != self._alpha]
@@ -150,13 +162,20 @@ class RasterFile:
         with self._lock:
             if not self._collar:
                 self._collar.append(
-                    find_collar(lambda w: self._read_declared(indexes, w), self.grid.width, self.grid.height, self._lossy)
+                    find_collar(
+                        lambda w: self._read_declared(indexes, w),
+                        self.grid.width,
+                        self.grid.height,
+                        self._lossy,
+                    )
                 )
         values, valid = self._read_declared(indexes, window)
         if self._collar[0] is not None:
             valid &= ~self._collar[0].covers(window)
         if self._palette is None:
-            scales, offsets = (tag[np.subtract(indexes, 1), None, None] for tag in (self._scales, self._offsets))
+            scales, offsets = (
+                tag[np.subtract(indexes, 1), None, None] for tag in (self._scales, self._offsets)
+            )
             if (scales != 1).any() or offsets.any():
                 values = values * scales + offsets
         return values, valid
@@ -186,7 +205,9 @@ class RasterFile:
             return colours[np.subtract(indexes, 1)], valid & (colours[3] > 0)
         if values.dtype not in (np.uint8, np.uint16, np.int16) and not valid.all():
             values[:, ~valid] = 0
-        return values if values.dtype in (np.uint8, np.uint16, np.int16) else values.astype(np.float32, copy=False), valid
+        return values if values.dtype in (np.uint8, np.uint16, np.int16) else values.astype(
+            np.float32, copy=False
+        ), valid
 
     def _is_nodata(self, values: np.ndarray, indexes: Sequence[int]) -> np.ndarray:
         missing = np.zeros(values.shape[1:], bool)
@@ -194,7 +215,11 @@ class RasterFile:
             missing |= ~(np.abs(values) < 1e30).all(axis=0)
         declared = [self._nodata[index - 1] for index in indexes]
         for per_band in (declared, *([value] * len(indexes) for value in self._source.nodata)):
-            hits = [band == _as_stored(value) for band, value in zip(values, per_band, strict=True) if value is not None]
+            hits = [
+                band == _as_stored(value)
+                for band, value in zip(values, per_band, strict=True)
+                if value is not None
+            ]
             if hits:
                 # In an 8-bit picture, one channel at 0 or 255 is only a shadow or a strong colour.
                 missing |= (np.logical_and if values.dtype == np.uint8 else np.logical_or).reduce(hits)
@@ -214,7 +239,9 @@ class RasterFile:
 
     def _warped(self, dataset: Any) -> Any:
         if not dataset.gcps[0]:
-            raise InputError("{path} is placed only by a sensor model (RPC). Orthorectify it first.", path=self.path)
+            raise InputError(
+                "{path} is placed only by a sensor model (RPC). Orthorectify it first.", path=self.path
+            )
         has_mask = dataset.nodata is not None or ColorInterp.alpha in dataset.colorinterp
         warped = WarpedVRT(dataset, src_crs=dataset.gcps[1], crs=dataset.gcps[1], add_alpha=not has_mask)
         self._handles.callback(warped.close)

@@ -47,14 +47,18 @@ def find_pieces(path: str, open_file: Opener) -> tuple[list[Piece], list[RasterM
     ]
     paths = [p for p in paths if p == path or not QUALITY_NAME.search(PurePath(p).stem)]
     if not paths:
-        raise InputError("{path} holds no rasters. Give a raster, or a folder of band files or map sheets.", path=path)
+        raise InputError(
+            "{path} holds no rasters. Give a raster, or a folder of band files or map sheets.", path=path
+        )
     pieces = _band_files(paths, open_file, path)
     if pieces is None:
         pieces = []
         for file in map(open_file, paths):
             quality = {i: c for i, text in enumerate(file.descriptions, 1) if (c := quality_classifier(text))}
             masks += [RasterMask(file, index, classify) for index, classify in quality.items()]
-            pieces.append(Piece(file, {n: i for n, i in zip(file.names, file.indexes, strict=True) if i not in quality}))
+            pieces.append(
+                Piece(file, {n: i for n, i in zip(file.names, file.indexes, strict=True) if i not in quality})
+            )
         _check_sheets(pieces)
     return pieces, masks
 
@@ -68,13 +72,19 @@ def _rasters_in(path: str) -> list[str] | None:
         place = place.parent
     try:
         if place.is_dir():
-            prefix, names = f"{place}/", [p.relative_to(place).as_posix() for p in place.rglob("*") if not p.is_dir()]
+            prefix, names = (
+                f"{place}/",
+                [p.relative_to(place).as_posix() for p in place.rglob("*") if not p.is_dir()],
+            )
         elif place.suffix.lower() == ".zip" and place.is_file():
             with zipfile.ZipFile(place) as archive:
                 prefix, names = f"/vsizip/{{{place}}}/", archive.namelist()
         elif place.suffix.lower() == ".tar" and place.is_file():
             with tarfile.open(place) as bundle:
-                prefix, names = f"/vsitar/{{{place}}}/", [name.removeprefix("./") for name in bundle.getnames()]
+                prefix, names = (
+                    f"/vsitar/{{{place}}}/",
+                    [name.removeprefix("./") for name in bundle.getnames()],
+                )
         else:
             return None
     except (OSError, zipfile.BadZipFile, tarfile.TarError) as error:
@@ -113,7 +123,9 @@ def _quality_files_beside(path: str) -> list[str]:
         quality = QUALITY_NAME.search(sibling.stem)
         if quality and sibling != stack and sibling.suffix.lower() in _RASTER_SUFFIXES:
             start, end = sibling.stem[: quality.start()], sibling.stem[quality.end() :]
-            same_name = start and re.fullmatch(rf"{re.escape(start[:-1])}([\W_][A-Za-z]+)?{re.escape(end)}", stack.stem)
+            same_name = start and re.fullmatch(
+                rf"{re.escape(start[:-1])}([\W_][A-Za-z]+)?{re.escape(end)}", stack.stem
+            )
             if same_name or (scene and sibling.name.startswith(scene[0])):
                 found.append(str(sibling))
     return found
@@ -130,8 +142,7 @@ def _band_files(paths: list[str], open_file: Opener, folder: str) -> list[Piece]
     context = " ".join([PurePath(folder).name, *(PurePath(file.path).name for file in files)])
     names = name_numbered_bands([labelled[file.path] for file in files], context)
     pieces = []
-    for name in dict.fromkeys(names):
-        assert name is not None
+    for name in dict.fromkeys(filter(None, names)):
         # L2A has a band at several resolutions: the finest counts.
         band = [file for file, own in zip(files, names, strict=True) if own == name]
         finest = min(file.grid.pixel_size or 1 for file in band)

@@ -84,7 +84,9 @@ class Grid:
     def shares_crs(self, other: Grid) -> bool:
         return self.crs is None or other.crs is None or self.crs is other.crs or self.crs == other.crs
 
-    def to_pixels_of(self, other: Grid, columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def to_pixels_of(
+        self, other: Grid, columns: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         x, y = self.transform * (columns, rows)
         if not self.shares_crs(other):
             x, y = transform_points(self.crs, other.crs, x, y)
@@ -115,7 +117,9 @@ class Grid:
 
     def coarsened(self, factor: float) -> Grid:
         width, height = (max(1, round(side / factor)) for side in (self.width, self.height))
-        return dataclasses.replace(self, transform=self.transform * Affine.scale(factor), width=width, height=height)
+        return dataclasses.replace(
+            self, transform=self.transform * Affine.scale(factor), width=width, height=height
+        )
 
     def north_up(self) -> Grid:
         a, b, _, d, e, _ = self.transform[:6]
@@ -135,7 +139,9 @@ class Grid:
         grid = self.north_up()
         edges = np.array(
             [
-                _transformed(g.bounds if g.shares_crs(grid) else _bounds_in(g.bounds, g.crs, grid.crs), ~grid.transform)
+                _transformed(
+                    g.bounds if g.shares_crs(grid) else _bounds_in(g.bounds, g.crs, grid.crs), ~grid.transform
+                )
                 for g in (grid, *others)
             ]
         ).round()
@@ -169,7 +175,10 @@ def blocks(window: Window, width: int, height: int | None = None) -> list[Window
 
 def grown(window: Window, margin: int) -> Window:
     return Window(
-        window.col_off - margin, window.row_off - margin, window.width + 2 * margin, window.height + 2 * margin
+        window.col_off - margin,
+        window.row_off - margin,
+        window.width + 2 * margin,
+        window.height + 2 * margin,
     )
 
 

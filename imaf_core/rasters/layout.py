@@ -46,12 +46,16 @@ def lay_out(
         ratio = _size_ratio(earlier, later, window)
         if ratio > _SAME_SIZE:
             factor = ratio
-            feedback.note("The earlier date is coarser, so results have {size:.3g} m pixels.", size=own_size * factor)
+            feedback.note(
+                "The earlier date is coarser, so results have {size:.3g} m pixels.", size=own_size * factor
+            )
         if pixel_size and pixel_size > 1.01 * own_size * factor:
             factor = pixel_size / own_size
     if own_size and card and card.pixel_size and own_size * factor < (card.finest_pixel_size or 0):
         feedback.note(
-            "The {own:.3g} m pixels are resampled to the model's {size:.3g} m.", own=own_size * factor, size=card.pixel_size
+            "The {own:.3g} m pixels are resampled to the model's {size:.3g} m.",
+            own=own_size * factor,
+            size=card.pixel_size,
         )
         factor = card.pixel_size / own_size
     if factor != 1:
@@ -95,10 +99,13 @@ def _check_comparable(before: Date, after: Date, earlier: Grid, later: Grid, fee
         for date in (before, after):
             date.stretch_unplaced_files(later)
     elif earlier.crs is None and later.crs is None:
-        feedback.warn("Neither date has a CRS, so areas are unknown and the pixel size is a guess. Set their CRS.")
+        feedback.warn(
+            "Neither date has a CRS, so areas are unknown and the pixel size is a guess. Set their CRS."
+        )
     elif earlier.crs is None or later.crs is None:
         feedback.warn(
-            "{date} has no CRS, and is taken to share the other date's.", date=(after if earlier.crs else before).name
+            "{date} has no CRS, and is taken to share the other date's.",
+            date=(after if earlier.crs else before).name,
         )
     elif not (earlier.shares_crs(later) or (earlier.has_ground_units and later.has_ground_units)):
         raise InputError(

@@ -33,7 +33,9 @@ _MEGABYTE = 2**20
 class Pair:
     """`survey()` finds the shift and the statistics; `read()` then gives any window, from any thread."""
 
-    def __init__(self, before: Date, after: Date, bands: tuple[str, ...], layout: Layout, by_pixel: bool) -> None:
+    def __init__(
+        self, before: Date, after: Date, bands: tuple[str, ...], layout: Layout, by_pixel: bool
+    ) -> None:
         self.before, self.after, self.bands, self.layout = before, after, bands, layout
         self.grid: Grid = layout.grid
         self.before_grid, self.after_grid = before.grid(bands), after.grid(bands)
@@ -53,7 +55,9 @@ class Pair:
         if not valid.any():
             return Block(after, after, valid)
         read_before = partial(self.before.read, grid, bands=bands)
-        before, present = shift.read(read_before, window, self._rim) if shift and shift.matters else read_before(window)
+        before, present = (
+            shift.read(read_before, window, self._rim) if shift and shift.matters else read_before(window)
+        )
         return Block(before, after, valid & present)
 
     def survey(self, feedback: Feedback, align: bool = True, normalisation: str = "scene") -> None:
@@ -68,7 +72,8 @@ class Pair:
             patches = self._align(patches, feedback)
         self.sample = as_image(list(patches.values()))
         before, after = threaded_map(
-            partial(measure, valid=self.sample.valid, normalisation=normalisation), (self.sample.before, self.sample.after)
+            partial(measure, valid=self.sample.valid, normalisation=normalisation),
+            (self.sample.before, self.sample.after),
         )
         self.statistics = before, after
 
@@ -81,8 +86,12 @@ class Pair:
             self.shift = self._measure(patches, self.grid, math.ceil(reach))
         else:
             coarse = self.grid.coarsened(factor)
-            rough = self._measure(sample_scene(coarse, partial(self._read, coarse, self.bands, None)), coarse, FURTHEST)
-            self.shift = Shift(rough.field * factor, size) if rough else self._measure(patches, self.grid, FURTHEST)
+            rough = self._measure(
+                sample_scene(coarse, partial(self._read, coarse, self.bands, None)), coarse, FURTHEST
+            )
+            self.shift = (
+                Shift(rough.field * factor, size) if rough else self._measure(patches, self.grid, FURTHEST)
+            )
         if self.shift is None:
             feedback.note("No shift between the dates could be measured reliably, so none was corrected.")
             return patches
@@ -92,15 +101,22 @@ class Pair:
             if rest := self._measure(patches, self.grid, min(FURTHEST, 10 + 2 * factor)):
                 self.shift = Shift(self.shift.field + rest.field, size)
         if self.shift.matters:
-            feedback.note("The earlier date was moved by up to {pixels:.1f} pixels to fit the later.", pixels=self.shift.largest)
+            feedback.note(
+                "The earlier date was moved by up to {pixels:.1f} pixels to fit the later.",
+                pixels=self.shift.largest,
+            )
             if self._by_pixel:
                 patches = sample_scene(self.grid, self.read) or patches
         return patches
 
     def _measure(self, patches: dict[Window, Block], grid: Grid, reach: int) -> Shift | None:
         # Visible light keeps its contrast through the seasons, where near infrared reverses it.
-        chosen = [self.bands.index(band) for band in RGB if band in self.bands] or list(range(len(self.bands)))[:3]
-        visible = [Block(patch.before[chosen], patch.after[chosen], patch.valid) for patch in patches.values()]
+        chosen = [self.bands.index(band) for band in RGB if band in self.bands] or list(
+            range(len(self.bands))
+        )[:3]
+        visible = [
+            Block(patch.before[chosen], patch.after[chosen], patch.valid) for patch in patches.values()
+        ]
         centres = np.array([(window.col_off, window.row_off) for window in patches]) + PATCH / 2
         may_vary = grid.width * grid.height > 1.5 * PATCHES * PATCH**2
         return measure_shift(visible, centres, (grid.width, grid.height), reach, may_vary)

@@ -19,16 +19,21 @@ _KERNEL_REACH = 3
 _PIXELS_PER_READ = 4_000_000
 
 
-def read_onto(read: Reader, source: Grid, target: Grid, window: Window, nearest: bool = False) -> Pixels | None:
+def read_onto(
+    read: Reader, source: Grid, target: Grid, window: Window, nearest: bool = False
+) -> Pixels | None:
     """The source's pixels over a window of the target grid, or None if it has none there."""
     if source.shares_crs(target):
         to_source = ~source.transform * target.transform
         a, b, column, d, e, row = to_source[:6]
         drift = max(abs(a - 1), abs(b), abs(d), abs(e - 1)) * max(target.width, target.height)
         if max(drift, abs(column - round(column)), abs(row - round(row))) < 0.01:
-            return _read_padded(read, source.window, moved(window, round(column), round(row)))
+            own = moved(window, round(column), round(row))
+            return _read_padded(read, source.window, own) if overlap(own, source.window) else None
 
-    first_column, first_row = (offset // _NODE_SPACING * _NODE_SPACING for offset in (window.col_off, window.row_off))
+    first_column, first_row = (
+        offset // _NODE_SPACING * _NODE_SPACING for offset in (window.col_off, window.row_off)
+    )
     columns, rows = np.meshgrid(
         np.arange(first_column, window.col_off + window.width + _NODE_SPACING, _NODE_SPACING) + 0.5,
         np.arange(first_row, window.row_off + window.height + _NODE_SPACING, _NODE_SPACING) + 0.5,
@@ -53,7 +58,9 @@ def read_onto(read: Reader, source: Grid, target: Grid, window: Window, nearest:
     values, valid = read(needed) if shrink == 1 else _read_shrunk(read, source.window, needed, shrink)
     x, y = x - needed.col_off - 0.5, y - needed.row_off - 0.5
     inset = (window.col_off - first_column, window.row_off - first_row)
-    warp = (_affine_warp if source.shares_crs(target) else _lattice_warp)(x, y, inset, (window.width, window.height))
+    warp = (_affine_warp if source.shares_crs(target) else _lattice_warp)(
+        x, y, inset, (window.width, window.height)
+    )
 
     placed = warp(valid.view(np.uint8), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT, None).view(bool)
     method = cv2.INTER_NEAREST if nearest else cv2.INTER_CUBIC if scale > 0.7 else cv2.INTER_LINEAR
@@ -75,7 +82,9 @@ def extend_into_gaps(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
     neighbours = cv2.boxFilter(known, cv2.CV_32F, size, normalize=False, borderType=cv2.BORDER_CONSTANT)[rim]
     for plane in values:
         plane *= valid
-        plane[rim] = cv2.boxFilter(plane, -1, size, normalize=False, borderType=cv2.BORDER_CONSTANT)[rim] / neighbours
+        plane[rim] = (
+            cv2.boxFilter(plane, -1, size, normalize=False, borderType=cv2.BORDER_CONSTANT)[rim] / neighbours
+        )
     return values
 
 
@@ -101,15 +110,15 @@ def _affine_warp(x: np.ndarray, y: np.ndarray, inset: tuple[int, int], size: tup
 
 
 def _lattice_warp(x: np.ndarray, y: np.ndarray, inset: tuple[int, int], size: tuple[int, int]) -> Warp:
-    columns, rows = ((np.arange(count) + start) / _NODE_SPACING for start, count in zip(inset, size, strict=True))
+    columns, rows = (
+        (np.arange(count) + start) / _NODE_SPACING for start, count in zip(inset, size, strict=True)
+    )
     map_x, map_y = interpolate(x, columns, rows), interpolate(y, columns, rows)
     return lambda plane, method, border, out: cv2.remap(plane, map_x, map_y, method, out, border)
 
 
-def _read_padded(read: Reader, extent: Window, window: Window) -> Pixels | None:
-    inside = overlap(window, extent)
-    if inside is None:
-        return None
+def _read_padded(read: Reader, extent: Window, window: Window) -> Pixels:
+    inside = window.intersection(extent)
     values, valid = read(inside)
     if inside == window:
         return values, valid
@@ -124,12 +133,13 @@ def _read_shrunk(read: Reader, extent: Window, window: Window, factor: int) -> P
     """Means over squares of `factor` pixels, read a strip at a time. The window counts in those squares."""
     strips, shares = [], []
     for strip in blocks(window, window.width, max(1, _PIXELS_PER_READ // (window.width * factor**2))):
-        pixels = _read_padded(read, extent, Window(*(side * factor for side in strip.flatten())))
-        assert pixels is not None
-        values, valid = pixels
+        values, valid = _read_padded(read, extent, Window(*(side * factor for side in strip.flatten())))
         size = (strip.width, strip.height)
         share = cv2.resize(valid.astype(np.float32), size, interpolation=cv2.INTER_AREA)
-        sums = [cv2.resize(np.multiply(v, valid, dtype=np.float32), size, interpolation=cv2.INTER_AREA) for v in values]
+        sums = [
+            cv2.resize(np.multiply(v, valid, dtype=np.float32), size, interpolation=cv2.INTER_AREA)
+            for v in values
+        ]
         strips.append(np.stack(sums) / np.maximum(share, 1e-6))
         shares.append(share)
     return np.concatenate(strips, axis=1), np.concatenate(shares) >= 0.499

@@ -70,7 +70,9 @@ class Shift:
         columns, rows = np.arange(window.width, dtype=np.float32), np.arange(window.height, dtype=np.float32)
         nodes = [
             np.clip((places + start) / side, 0, 1) * (NODES - 1)
-            for places, start, side in zip((columns, rows), (window.col_off, window.row_off), self.size, strict=True)
+            for places, start, side in zip(
+                (columns, rows), (window.col_off, window.row_off), self.size, strict=True
+            )
         ]
         x = interpolate(self.field[0], *nodes) + columns + margin
         y = interpolate(self.field[1], *nodes) + rows[:, None] + margin

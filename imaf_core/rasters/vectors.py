@@ -41,10 +41,14 @@ def read_polygons(path: str, crs: CRS | None) -> np.ndarray:
                 path=file,
                 layers=", ".join(layers),
             )
-        with warnings.catch_warnings(action="ignore"):  # about measured and unclosed rings, which are repaired
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # about measured and unclosed rings, which are repaired
             meta, _, wkb, _ = pyogrio.raw.read(file, layer=layer or layers[0], columns=[], force_2d=True)
     except (DataSourceError, DataLayerError, IndexError):
-        raise InputError("{path} could not be read as polygons. Save it as a GeoPackage.", path=path) from None
+        raise InputError(
+            "{path} could not be read as polygons. Save it as a GeoPackage.", path=path
+        ) from None
     shapes = shapely.from_wkb(wkb, on_invalid="ignore")
     if (shapely.get_dimensions(shapes) >= 0).any() and not (shapely.get_dimensions(shapes) == 2).any():
         raise InputError("{path} holds points or lines. Give polygons.", path=path)
@@ -75,6 +79,8 @@ class Polygons:
         near = self._tree.geometries[self._tree.query(shapely.box(*part.bounds))]
         if not len(near):
             return np.zeros((window.height, window.width), bool)
-        burnt = features.rasterize(near, (window.height, window.width), transform=part.transform, dtype=np.uint8)
+        burnt = features.rasterize(
+            near, (window.height, window.width), transform=part.transform, dtype=np.uint8
+        )
         covered: np.ndarray = burnt.view(bool)
         return covered

@@ -1,0 +1,86 @@
+"""The block function: a window of the result in, its probabilities out. Threads and clusters both run this."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from rasterio.windows import Window
+
+from ..cards import ModelCard
+from ..jobs.detection import NODATA
+from ..models.engine import Block, Engine
+from ..rasters.grid import slices
+from ..rasters.pair import Pair
+from ..rasters.resample import extend_into_gaps
+from .area import Area
+from .tiling import context_window
+
+_FLIPS = ((), (-1,), (-2,), (-2, -1))
+
+
+@dataclass(frozen=True)
+class Predictor:
+    pair: Pair
+    area: Area
+    card: ModelCard
+    engine: Engine
+    thorough: bool
+
+    def __call__(self, window: Window) -> np.ndarray:
+        """Percentages, and `NODATA`, for a window of the pair's grid."""
+        percent = np.full((window.height, window.width), NODATA, np.uint8)
+        wanted = self.area.polygons.covers(self.pair.grid, window) if self.area.polygons else None
+        if wanted is not None and not wanted.any():
+            return percent
+        context = context_window(window, self.card.tiling, self.pair.layout.anchor)
+        block = self.pair.read(context)
+        core = slices(window, context)
+        valid = block.valid[core] if wanted is None else block.valid[core] & wanted
+        if valid.any():
+            probability = (
+                self._predict_enlarged(block) if enlarges(self.card, self.pair) else self._predict(block)
+            )
+            np.copyto(percent, cv2.convertScaleAbs(probability[core], alpha=100), where=valid)
+        return percent
+
+    def _predict(self, block: Block) -> np.ndarray:
+        if not self.thorough:
+            return self.engine.predict(block, self.pair.statistics)
+        total = np.zeros(block.valid.shape, np.float32)
+        for axes in _FLIPS:
+            flipped = Block(
+                *(np.flip(array, axes).copy() for array in (block.before, block.after, block.valid))
+            )
+            total += np.flip(self.engine.predict(flipped, self.pair.statistics), axes)
+        return total / len(_FLIPS)
+
+    def _predict_enlarged(self, block: Block) -> np.ndarray:
+        rows, columns = block.valid.shape
+        before, after = (
+            np.stack(
+                [
+                    cv2.resize(plane, (2 * columns, 2 * rows), interpolation=cv2.INTER_CUBIC)
+                    for plane in planes
+                ]
+            )
+            for planes in (
+                extend_into_gaps(block.before, block.valid),
+                extend_into_gaps(block.after, block.valid),
+            )
+        )
+        probability = self._predict(Block(before, after, block.valid.repeat(2, 0).repeat(2, 1)))
+        return cv2.resize(probability, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def enlarges(card: ModelCard, pair: Pair) -> bool:
+    return (pair.layout.pixel_size or 0) > (card.enlarge_above or math.inf)
+
+
+def block_side(card: ModelCard, pair: Pair, engine: Engine) -> int:
+    side = (1024 if engine.description.startswith(("CUDA", "GPU")) else 512) // (
+        2 if enlarges(card, pair) else 1
+    )
+    return max(side, 8 * card.tiling.margin)
