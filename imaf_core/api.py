@@ -11,6 +11,7 @@ from .cards import ModelCard, built_in_cards
 from .events import Feedback
 from .jobs import Source
 from .jobs.detection import CHANGE, POLYGONS, PROBABILITY, DemoJob, DetectJob, ThresholdJob
+from .jobs.training import AssessJob, EvaluateJob, TrainJob
 
 PathLike = str | os.PathLike[str]
 
@@ -73,3 +74,22 @@ def demo(out: PathLike, *, feedback: Feedback | None = None, **options: Any) -> 
 
 def list_models() -> list[ModelCard]:
     return built_in_cards()
+
+
+def train(
+    data: PathLike | None, out: PathLike, *, feedback: Feedback | None = None, **options: Any
+) -> dict[str, Any]:
+    """Trains a model on a data set, or on `pairs`. Returns its path and its validation figures."""
+    return TrainJob(out=os.fspath(out), data=data and os.fspath(data), **options).run(feedback)
+
+
+def evaluate(data: PathLike, *, feedback: Feedback | None = None, **options: Any) -> dict[str, Any]:
+    """Detects on a labelled data set. Returns the scores of its `scenes`, and those `pooled`."""
+    return EvaluateJob(os.fspath(data), **options).run(feedback)
+
+
+def assess(
+    prediction: PathLike, reference: PathLike, *, feedback: Feedback | None = None, **options: Any
+) -> dict[str, Any]:
+    """Scores a map of change against a reference. The figures are under `pooled`."""
+    return AssessJob(os.fspath(prediction), os.fspath(reference), **options).run(feedback)

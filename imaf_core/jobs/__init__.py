@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .base import Job, Source
 from .detection import DemoJob, DetectJob, DetectSettings, ModelsJob, PlanJob, ThresholdJob
+from .training import AssessJob, EvaluateJob, ImproveJob, TrainJob
 
 JOBS: dict[str, type[Job]] = {
     job.command: job
@@ -13,6 +14,10 @@ JOBS: dict[str, type[Job]] = {
         ThresholdJob,
         DemoJob,
         ModelsJob,
+        TrainJob,
+        ImproveJob,
+        EvaluateJob,
+        AssessJob,
     )
 }
 

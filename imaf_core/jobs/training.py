@@ -11,6 +11,7 @@ from .detection import DetectSettings
 ERROR_MAP = "errors.tif"
 SCORES = "scores.json"
 SCORE_TABLE = "scores.csv"
+DEFAULT_MINUTES = 10
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,21 @@ class LabelSettings(Declared):
 
 
 @dataclass(frozen=True)
-class _ScoreSettings(LabelSettings):
+class DataSettings(LabelSettings):
+    """What holds for every pair of a data set, and its files do not say."""
+
+    before_bands: str | None = option(
+        str,
+        "Bands before",
+        "Which band is which in the earlier dates, such as red=3,green=2,blue=1.",
+        None,
+        advanced=True,
+    )
+    after_bands: str | None = option(str, "Bands after", "The same for the later dates.", None, advanced=True)
+
+
+@dataclass(frozen=True)
+class _ScoreSettings(Declared):
     out: str | None = option(
         str, "Result folder", "A folder for the error map and the scores as files.", None
     )
@@ -72,7 +87,7 @@ class _DataSet(Declared):
 
 
 @dataclass(frozen=True)
-class EvaluateJob(Job, _ScoreSettings, DetectSettings, _DataSet):
+class EvaluateJob(Job, DataSettings, _ScoreSettings, DetectSettings, _DataSet):
     """Detect on a labelled data set, and score each scene and all together."""
 
     command = "evaluate"
@@ -96,10 +111,126 @@ class _Maps(Declared):
 
 
 @dataclass(frozen=True)
-class AssessJob(Job, _ScoreSettings, _Maps):
+class AssessJob(Job, LabelSettings, _ScoreSettings, _Maps):
     """Score a map of change against a reference."""
 
     command = "assess"
     module = "evaluation.assess"
 
     area: str | None = redeclared(LabelledPair, "area")
+
+
+@dataclass(frozen=True)
+class _ModelFile(Declared):
+    out: str = option(str, "Model file", "The checkpoint to write, such as fires.safetensors.")
+
+
+@dataclass(frozen=True)
+class _Effort(Declared):
+    minutes: float | None = option(
+        float,
+        "Time budget",
+        "Minutes for the whole job. By default 10, unless steps or the recipe set the length.",
+        None,
+        minimum=0.01,
+    )
+    steps: int | None = option(
+        int,
+        "Steps",
+        "A fixed number of batches, which a seed repeats exactly.",
+        None,
+        minimum=1,
+        advanced=True,
+    )
+    seed: int = option(int, "Seed", "Sets the random draws.", 0, minimum=0, maximum=2**31 - 1, advanced=True)
+    device: str = redeclared(DetectSettings, "device")
+    threads: int | None = redeclared(DetectSettings, "threads")
+
+
+@dataclass(frozen=True)
+class TrainJob(Job, DataSettings, _Effort, _ModelFile):
+    """Train a model on labelled pairs, or fine-tune one. The same command resumes an interrupted run."""
+
+    command = "train"
+    module = "training.train"
+
+    data: str | None = option(str, "Data set", _DataSet.options()["data"].help, None, positional=True)
+    pairs: tuple[LabelledPair, ...] = option(
+        LabelledPair, "Pairs", "Labelled pairs, given one by one.", (), many=True, internal=True
+    )
+    init: str | None = option(str, "Start from", "A bundled model or a checkpoint to fine-tune.", None)
+    finds: str | None = option(
+        str, "What it finds", "A few words for the list of models, such as burnt areas.", None
+    )
+    bands: str | None = option(
+        str,
+        "Bands to use",
+        "Names such as red,green,blue, or all. By default the starting model's if the data has them, else all.",
+        None,
+        advanced=True,
+    )
+    pixel_size: float | None = redeclared(DetectSettings, "pixel_size")
+    align: bool = redeclared(DetectSettings, "align")
+    network: str = option(
+        str,
+        "Network",
+        "auto takes the starting model's, or else the recipe's.",
+        "auto",
+        choices=("auto", "imaf-fast", "imaf", "ccsnet"),
+        advanced=True,
+    )
+    recipe: str = option(
+        str,
+        "Recipe",
+        "imaf and ccsnet follow those papers. auto takes fine-tune with a starting model, else default.",
+        "auto",
+        choices=("auto", "default", "fine-tune", "imaf", "ccsnet"),
+        advanced=True,
+    )
+    learning_rate: float | None = option(
+        float, "Learning rate", "Replaces the recipe's.", None, minimum=1e-9, advanced=True
+    )
+    batch: int | None = option(
+        int,
+        "Batch size",
+        "Patches in a step. By default the recipe's.",
+        None,
+        minimum=1,
+        maximum=1024,
+        advanced=True,
+    )
+    channel_attention: bool = option(bool, "Channel attention", "A switch of CCSNet.", True, advanced=True)
+    spatial_attention: bool = option(bool, "Spatial attention", "A switch of CCSNet.", True, advanced=True)
+    position_attention: bool = option(bool, "Position attention", "A switch of CCSNet.", True, advanced=True)
+    cross_validate: bool = option(
+        bool, "Cross-validate", "Scores the recipe on five folds before training.", False, advanced=True
+    )
+    search: tuple[str, ...] = option(
+        str,
+        "Grid search",
+        "Values to choose among by cross-validation, such as learning_rate=0.001,0.003.",
+        (),
+        many=True,
+        advanced=True,
+    )
+
+
+@dataclass(frozen=True)
+class _Reviewed(Declared):
+    folder: str = option(str, "Result folder", "A result that has been reviewed in QGIS.", positional=True)
+
+
+@dataclass(frozen=True)
+class ImproveJob(Job, _Effort, _ModelFile, _Reviewed):
+    """Fine-tune a result's model on the decisions of its review."""
+
+    command = "improve"
+    module = "training.improve"
+
+    minutes: float | None = option(
+        float, "Time budget", "Minutes for the whole job. By default 1.", None, minimum=0.01
+    )
+    before: Source | None = option(
+        Source, "Before", "The earlier date, if it has moved.", None, advanced=True
+    )
+    after: Source | None = option(Source, "After", "The later date, if it has moved.", None, advanced=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..jobs.base import Source
-from ..jobs.training import LabelledPair
+from ..jobs.training import DataSettings, LabelledPair
 from ..tables import match_by_name, read_table
 
 _ROLES = {
@@ -23,8 +23,17 @@ _SPLITS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _OSCD_TEST = (
-    "brasilia", "chongqing", "dubai", "lasvegas", "milano", "montpellier", "norcia", "rio", "saclay_w", "valencia",
-)  # fmt: skip
+    "brasilia",
+    "chongqing",
+    "dubai",
+    "lasvegas",
+    "milano",
+    "montpellier",
+    "norcia",
+    "rio",
+    "saclay_w",
+    "valencia",
+)
 _SZTAKI_TEST = ("szada/1", "tiszadob/3")
 
 
@@ -49,8 +58,8 @@ def read_data_set(data: str | Path, rgb: bool = False) -> DataSet:
     found = _oscd(path, rgb) or _sztaki(path) or _folders(path)
     if not found or not found.pairs:
         raise InputError(
-            "{path} holds no labelled pairs. It needs the folders A, B and label, with files of the same names, "
-            "either directly or inside train, val and test.",
+            "{path} holds no labelled pairs. It needs the folders A, B and label, with files of the "
+            "same names, either directly or inside train, val and test.",
             path=path,
         )
     return found
@@ -67,6 +76,13 @@ def data_set_of(pairs: Iterable[LabelledPair], name: str) -> DataSet:
             unique = f"{wanted} ({number})"
         named[unique.casefold()] = dataclasses.replace(pair, name=unique)
     return DataSet(name, tuple(named.values()))
+
+
+def with_settings(pair: LabelledPair, settings: DataSettings, pixel_size: float | None) -> LabelledPair:
+    """The pair with what the user said about the whole data set."""
+    before = dataclasses.replace(pair.before, bands=settings.before_bands or pair.before.bands)
+    after = dataclasses.replace(pair.after, bands=settings.after_bands or pair.after.bands)
+    return dataclasses.replace(pair, before=before, after=after, pixel_size=pixel_size or pair.pixel_size)
 
 
 def _pair(before: str | Path, after: str | Path, label: str | Path, **details: object) -> LabelledPair:
@@ -124,7 +140,7 @@ def _folder_pairs(folder: Path, split: str) -> list[LabelledPair]:
     matched, alone = match_by_name(*filter(None, roles))
     if alone:
         raise InputError(
-            "{path} has no partner of the same name in A, B or label. Add the missing file, or move this one.",
+            "{path} has no partner of the same name in A, B or label. Add the missing file, or move it.",
             path=alone[0],
         )
     areas = match_by_name(children["area"])[0] if "area" in children else {}

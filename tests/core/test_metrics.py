@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from imaf_core.metrics import SIZE_CLASSES, Confusion, ObjectCounter, Score
+from imaf_core.evaluation.score import SIZE_CLASSES, ObjectCounter, Score
+from imaf_core.metrics import Confusion
 
 
 def test_pixel_figures_agree_with_scikit_learn():
@@ -42,4 +43,4 @@ def test_objects_count_the_same_in_strips_as_whole(share, rows):
     counter = ObjectCounter()
     for top in range(0, 60, rows):
         counter.add(mask[top : top + rows], cover[top : top + rows])
-    assert counter.counts().tolist() == expected.tolist()
+    assert counter.finish().tolist() == expected.tolist()

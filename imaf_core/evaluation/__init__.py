@@ -1,0 +1,1 @@
+"""Scoring maps of change against labels."""
