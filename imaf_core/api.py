@@ -11,6 +11,7 @@ from .cards import ModelCard, built_in_cards
 from .events import Feedback
 from .jobs import Source
 from .jobs.detection import CHANGE, POLYGONS, PROBABILITY, DemoJob, DetectJob, ThresholdJob
+from .jobs.results import BatchJob
 from .jobs.training import AssessJob, EvaluateJob, TrainJob
 
 PathLike = str | os.PathLike[str]
@@ -65,6 +66,14 @@ def threshold(
 ) -> Detection:
     """Rebuilds a result's change raster and polygons, without running the model."""
     return Detection(ThresholdJob(os.fspath(folder), threshold, min_area).run(feedback))
+
+
+def batch(
+    table: PathLike, out: PathLike, *, feedback: Feedback | None = None, **options: Any
+) -> list[dict[str, Any]]:
+    """Detects changes in many pairs, and returns the rows of the summary. A bad pair's status is `failed`."""
+    rows: list[dict[str, Any]] = BatchJob(os.fspath(table), os.fspath(out), **options).run(feedback)["pairs"]
+    return rows
 
 
 def demo(out: PathLike, *, feedback: Feedback | None = None, **options: Any) -> Detection:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .base import Job, Source
 from .detection import DemoJob, DetectJob, DetectSettings, ModelsJob, PlanJob, ThresholdJob
+from .results import BatchJob, DoctorJob, ReportJob, ZonesJob
 from .training import AssessJob, EvaluateJob, ImproveJob, TrainJob
 
 JOBS: dict[str, type[Job]] = {
@@ -14,6 +15,10 @@ JOBS: dict[str, type[Job]] = {
         ThresholdJob,
         DemoJob,
         ModelsJob,
+        BatchJob,
+        ZonesJob,
+        ReportJob,
+        DoctorJob,
         TrainJob,
         ImproveJob,
         EvaluateJob,

@@ -1,0 +1,1 @@
+"""What an analyst hands on: figures by zone, and a report."""

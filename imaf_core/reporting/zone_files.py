@@ -1,0 +1,82 @@
+"""Zones with their attributes, read from a vector file and written again with their figures."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import pyogrio.raw
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from ..errors import InputError
+from ..jobs.results import ZONE_FIELDS
+from ..rasters.vectors import read_polygons
+from ..tables import write_table
+
+LAYER = "zones"
+_KEY = "imaf_fid"  # a column named fid would have to be unique, which in merged layers it is not
+Columns = dict[str, np.ma.MaskedArray]
+
+
+def read_zones(path: str) -> tuple[np.ndarray, Columns, str | None]:
+    """The shapes, their attributes without the figures of an earlier summary, and their CRS."""
+    read_polygons(path, None)  # refuses what is missing, ambiguous or not polygons
+    file, _, layer = path.partition("|layername=")
+    layer = layer or next(name for name, kind in pyogrio.list_layers(file) if kind)
+    with warnings.catch_warnings(action="ignore"):
+        meta, ids, wkb, values = pyogrio.raw.read(file, layer=layer, force_2d=True, return_fids=True)
+    # A GeoPackage's key is a column to its users, and often the parcel's number.
+    key = pyogrio.read_info(file, layer=layer)["fid_column"]
+    columns: Columns = {key: np.ma.array(ids)} if key and key != _KEY else {}
+    for name, column, kind in zip(meta["fields"], values, meta["dtypes"], strict=True):
+        if name.lower() not in ZONE_FIELDS:
+            columns[name] = _nullable(column, kind)
+    return shapely.from_wkb(wkb, on_invalid="fix"), columns, meta["crs"]
+
+
+def refuse_output(out: Path) -> None:
+    if out.suffix.lower() not in (".gpkg", ".csv"):
+        raise InputError("The zone summary {path} must end in .gpkg or .csv.", path=out)
+    if out.suffix.lower() == ".gpkg" and out.is_file():
+        try:
+            is_summary = pyogrio.list_layers(out)[:, 0].tolist() == [LAYER]
+            is_summary = is_summary and set(ZONE_FIELDS) <= set(pyogrio.read_info(out)["fields"])
+        except DataSourceError:
+            is_summary = False
+        if not is_summary:
+            raise InputError("{path} holds other layers, which would be lost. Choose another name.", path=out)
+
+
+def _nullable(values: np.ndarray, kind: str) -> np.ma.MaskedArray:
+    """An integer column with an empty cell is read as floats."""
+    if values.dtype.kind != "f":
+        return np.ma.array(values)
+    return np.ma.array(np.nan_to_num(values).astype(kind), mask=np.isnan(values))
+
+
+def write_zones(path: Path, columns: Columns, shapes: np.ndarray, crs: str | None) -> None:
+    if path.suffix.lower() == ".csv":
+        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+        write_table(path, list(columns), (dict(zip(columns, row, strict=True)) for row in rows))
+        return
+    try:
+        with warnings.catch_warnings(action="ignore"):  # that there is no CRS
+            pyogrio.raw.write(
+                str(path),
+                shapely.to_wkb(shapes),
+                [values.data for values in columns.values()],
+                list(columns),
+                field_mask=[np.ma.getmaskarray(values) for values in columns.values()],
+                layer=LAYER,
+                driver="GPKG",
+                geometry_type="MultiPolygon",
+                promote_to_multi=True,
+                crs=crs,
+                layer_options={"FID": _KEY, "GEOMETRY_NAME": "imaf_geom"},
+                dataset_options={"VERSION": "1.3"},
+            )
+    except (DataLayerError, DataSourceError) as error:
+        raise OSError(str(error)) from None
