@@ -1,0 +1,1 @@
+"""Layers as inputs of jobs, and results as layers."""
