@@ -33,7 +33,7 @@ def run(job: AssessJob, feedback: Feedback) -> dict[str, Any]:
     places = [_grid_of(path) for path in (prediction, job.reference) if not is_vector(path)][:1]
     if not places:
         raise InputError(
-            "{prediction} and {reference} are both polygons. Give one of them as a raster, such as change.tif.",
+            "{prediction} and {reference} are both polygons. Give one as a raster, such as change.tif.",
             prediction=prediction,
             reference=job.reference,
         )
@@ -53,7 +53,7 @@ def run(job: AssessJob, feedback: Feedback) -> dict[str, Any]:
         score = score_map(predicted, reference, grid, feedback, crop, folder and folder / ERROR_MAP)
         if score.is_empty or predicted.lies_off(grid) or reference.lies_off(grid):
             raise InputError(
-                "{prediction} and {reference} have no pixel in common. Check their CRS, and the labelled area.",
+                "{prediction} and {reference} have no pixel in common. Check their CRS and the area.",
                 prediction=prediction,
                 reference=job.reference,
             )

@@ -83,7 +83,7 @@ def _score(
             score = score_map(predicted, reference, grid, feedback.child(), parse_crop(job.crop), error_map)
     if score.is_empty:
         raise InputError(
-            "{prediction} and {reference} have no pixel in common. Check their CRS, and the labelled area.",
+            "{prediction} and {reference} have no pixel in common. Check their CRS and the area.",
             prediction=pair.after.path,
             reference=pair.label,
         )

@@ -60,7 +60,7 @@ def result_files(out: str | None, inputs: Iterable[str | None]) -> Iterator[Path
                 folder.rmdir()
 
 
-def summarise(scores: dict[str, Score], folder: Path | None, **facts: Any) -> dict[str, Any]:
+def summarise(scores: dict[str, Score], folder: Path | None, /, **facts: Any) -> dict[str, Any]:
     """A job's result, which is also written to `folder`."""
     scenes = [{"name": name, **score.to_json()} for name, score in scores.items()]
     pooled = sum(scores.values(), Score()).to_json()

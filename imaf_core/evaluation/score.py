@@ -50,8 +50,9 @@ def _no_objects() -> np.ndarray:
 class Score:
     """All that is counted on a scene, or on several added together."""
 
-    pixels: Confusion = Confusion()
-    unobserved: Confusion = Confusion()  # labelled pixels where the map has no data, as if it said no change
+    pixels: Confusion = field(default_factory=Confusion)
+    # Labelled pixels where the map has no data, counted as if it said no change.
+    unobserved: Confusion = field(default_factory=Confusion)
     real_objects: np.ndarray = field(default_factory=_no_objects)
     predicted_objects: np.ndarray = field(default_factory=_no_objects)
 

@@ -165,7 +165,7 @@ class TrainJob(Job, DataSettings, _Effort, _ModelFile):
     bands: str | None = option(
         str,
         "Bands to use",
-        "Names such as red,green,blue, or all. By default the starting model's if the data has them, else all.",
+        "Such as red,green,blue, or all. By default the starting model's if the data has them, else all.",
         None,
         advanced=True,
     )
