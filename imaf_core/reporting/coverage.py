@@ -39,7 +39,7 @@ class Outlines:
             starts, ends, edges = _cut_at_pixels(starts, ends, axis)
             owners = owners[edges]
 
-        # The rows laid end to end. What earlier rows add cancels out, as an outline leaves each row it enters.
+        # The rows laid end to end. What earlier rows add cancels out: an outline leaves each row it enters.
         stride = strip.width + 1
         places = (runs["row"].astype(np.int64) - top)[:, None] * stride + np.c_[runs["start"], runs["end"]]
         totals = np.cumsum(runs["area"])

@@ -61,7 +61,7 @@ class Photo:
         picture = _colours(*self.date.read(view, view.window, self.bands), self.limits)
         rings = (~view.transform * tuple(shapely.get_coordinates(r).T) for r in shapely.get_rings(polygon))
         return cv2.polylines(
-            picture, [np.column_stack(r).round().astype(np.int32) for r in rings], True, _OUTLINE
+            picture, [np.column_stack(r).round().astype(np.int32) for r in rings], True, _OUTLINE, 2
         )
 
 

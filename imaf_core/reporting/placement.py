@@ -19,7 +19,7 @@ _NOTHING = shapely.Polygon()
 class PlacedZones:
     shapes: np.ndarray  # in pixels, cut to the raster
     areas: np.ndarray  # square metres, or pixels where the raster has no CRS
-    outside: np.ndarray  # the part of that beyond the raster's edge
+    inside: np.ndarray  # the part of that which lies on the raster
 
 
 def place(zones: np.ndarray, crs: CRS | None, grid: Grid) -> PlacedZones:
@@ -27,7 +27,7 @@ def place(zones: np.ndarray, crs: CRS | None, grid: Grid) -> PlacedZones:
     if not grid.has_ground_units:
         pixels = _moved(zones, ~grid.transform)
         shapes = _cut(pixels, frame)
-        return PlacedZones(shapes, shapely.area(pixels), shapely.area(pixels) - shapely.area(shapes))
+        return PlacedZones(shapes, shapely.area(pixels), shapely.area(shapes))
 
     crs = crs if crs and (crs.is_geographic or crs.is_projected) else grid.crs
     near = zones if crs == grid.crs else _reprojected(_cut(zones, _surroundings(grid, crs)), crs, grid.crs)
@@ -35,10 +35,9 @@ def place(zones: np.ndarray, crs: CRS | None, grid: Grid) -> PlacedZones:
     shapes = _cut(pixels, frame)
     areas = _ground_areas(zones, crs, grid)
     beyond = ~shapely.contains_properly(frame, pixels)
-    inside = _ground_areas(_moved(shapes[beyond], grid.transform), grid.crs, grid)
-    outside = np.zeros(len(zones))
-    outside[beyond] = areas[beyond] - inside
-    return PlacedZones(shapes, areas, outside)
+    inside = areas.copy()
+    inside[beyond] = _ground_areas(_moved(shapes[beyond], grid.transform), grid.crs, grid)
+    return PlacedZones(shapes, areas, inside)
 
 
 def _surroundings(grid: Grid, crs: CRS) -> shapely.Geometry:

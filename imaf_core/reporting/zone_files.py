@@ -13,7 +13,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from ..errors import InputError
 from ..jobs.results import ZONE_FIELDS
-from ..rasters.vectors import read_polygons
+from ..rasters.vectors import read_layer
 from ..tables import write_table
 
 LAYER = "zones"
@@ -23,18 +23,23 @@ Columns = dict[str, np.ma.MaskedArray]
 
 def read_zones(path: str) -> tuple[np.ndarray, Columns, str | None]:
     """The shapes, their attributes without the figures of an earlier summary, and their CRS."""
-    read_polygons(path, None)  # refuses what is missing, ambiguous or not polygons
-    file, _, layer = path.partition("|layername=")
-    layer = layer or next(name for name, kind in pyogrio.list_layers(file) if kind)
-    with warnings.catch_warnings(action="ignore"):
-        meta, ids, wkb, values = pyogrio.raw.read(file, layer=layer, force_2d=True, return_fids=True)
-    # A GeoPackage's key is a column to its users, and often the parcel's number.
-    key = pyogrio.read_info(file, layer=layer)["fid_column"]
-    columns: Columns = {key: np.ma.array(ids)} if key and key != _KEY else {}
+    meta, shapes, values = read_layer(path, attributes=True)
+    columns = _key_column(path)
     for name, column, kind in zip(meta["fields"], values, meta["dtypes"], strict=True):
         if name.lower() not in ZONE_FIELDS:
             columns[name] = _nullable(column, kind)
-    return shapely.from_wkb(wkb, on_invalid="fix"), columns, meta["crs"]
+    return shapes, columns, meta["crs"]
+
+
+def _key_column(path: str) -> Columns:
+    """A GeoPackage's key is a column to its users, and often the parcel's number."""
+    file, _, layer = path.partition("|layername=")
+    layer = layer or next(name for name, kind in pyogrio.list_layers(file) if kind)
+    key = pyogrio.read_info(file, layer=layer)["fid_column"]
+    if key in ("", _KEY):
+        return {}
+    ids = pyogrio.raw.read(file, layer=layer, columns=[], read_geometry=False, return_fids=True)[1]
+    return {key: np.ma.array(ids)}
 
 
 def refuse_output(out: Path) -> None:

@@ -10,7 +10,7 @@ import shapely
 from affine import Affine
 from rasterio.windows import Window
 
-from ..detection.changes import _areas as run_areas
+from ..detection.changes import run_areas
 from ..detection.outlines import outline
 from ..detection.regions import RegionFinder, joined, runs_in
 from ..detection.writers import TILE
@@ -100,8 +100,9 @@ def _count(changes: np.ndarray, zones: shapely.STRtree) -> np.ndarray:
 def _figures(
     zones: PlacedZones, changed: np.ndarray, missing: np.ndarray, count: np.ndarray, in_metres: bool
 ) -> Columns:
-    unobserved = (missing + zones.outside).clip(0, zones.areas)
-    observed = np.ma.masked_where(zones.areas - unobserved <= 1e-4 * zones.areas, zones.areas - unobserved)
+    observed = zones.inside - missing
+    unobserved = (zones.areas - observed).clip(0, zones.areas)
+    observed = np.ma.masked_where(observed <= 1e-4 * zones.inside, observed)  # nothing but rounding
     area, changed_area, unobserved_area = (
         np.ma.array(np.abs(values).round(2), mask=not in_metres)
         for values in (zones.areas, changed, unobserved)

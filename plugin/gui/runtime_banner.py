@@ -2,24 +2,15 @@
 
 from __future__ import annotations
 
-from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtWidgets import QFrame, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import QFrame, QProgressBar, QPushButton, QVBoxLayout, QWidget
 
 from .. import runtime
 from ..i18n import tr
 from ..runtime import install_rules, settings
 from ..runtime.installer import has_nvidia_driver
 from ..runtime.manager import manager
-
-
-def wrapped_label() -> QLabel:
-    """Plain, selectable text that never widens its dock, whatever path it holds."""
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setWordWrap(True)
-    label.setMinimumWidth(1)
-    return label
+from .widgets import text_label
 
 
 def offer(torch: bool) -> str:
@@ -36,11 +27,13 @@ def offer(torch: bool) -> str:
         need = tr("IMAF needs its runtime: a private Python environment, apart from QGIS's own.")
     packages = "uv, OpenVINO, rasterio, OpenCV" + (", torch" if torch else "")
     if wheels:
-        source = tr("It takes {packages} and what they need from {wheels}.")
+        source = tr("It takes {packages} and what they need from {wheels}.", packages=packages, wheels=wheels)
     else:
-        source = tr("It downloads {packages} and what they need: about {download} MB.")
-    place = tr("It takes about {disk} MB in {folder}").format(disk=disk, folder=installed.folder)
-    return " ".join((need, source.format(packages=packages, wheels=wheels, download=download), place))
+        source = tr(
+            "It downloads {packages} and what they need: about {size} MB.", packages=packages, size=download
+        )
+    place = tr("It uses about {size} MB in {folder}", size=disk, folder=installed.folder)
+    return " ".join((need, source, place))
 
 
 class RuntimeBanner(QFrame):
@@ -51,17 +44,17 @@ class RuntimeBanner(QFrame):
         self._torch = torch
         self._was_ready = runtime.is_ready(torch)
         self.setFrameShape(QFrame.Shape.StyledPanel)
-        self.text = wrapped_label()
-        self.problem = wrapped_label()
+        self.text = text_label()
+        self.problem = text_label()
         self.problem.setStyleSheet("font-weight: bold")
         self.progress = QProgressBar()
         self.button = QPushButton()
+        self.button.setAutoDefault(False)
         layout = QVBoxLayout(self)
         for widget in (self.problem, self.text, self.progress, self.button):
             layout.addWidget(widget)
         self.button.clicked.connect(self._press)
         manager().changed.connect(self.refresh)
-        manager().staged.connect(self.text.setText)
         manager().progressed.connect(self._show_progress)
         if parent is None and not self._was_ready:
             self._fill()  # showing it now would open a window; it appears with the layout that takes it
@@ -80,8 +73,8 @@ class RuntimeBanner(QFrame):
 
     def _fill(self) -> None:
         busy, problem = manager().busy, manager().problem
-        self.problem.setText(problem.render(tr) if problem else "")
-        self.problem.setVisible(problem is not None)
+        self.problem.setText(problem)
+        self.problem.setVisible(bool(problem))
         self.progress.setVisible(busy)
         if busy:
             self.button.setText(tr("Cancel"))
@@ -91,8 +84,9 @@ class RuntimeBanner(QFrame):
         first_try = tr("Update") if runtime.private_runtime().outdated else tr("Install")
         self.button.setText(tr("Try again") if problem else first_try)
 
-    def _show_progress(self, percent: float) -> None:
-        self.progress.setValue(max(self.progress.value(), round(percent)))
+    def _show_progress(self, stage: str, fraction: float) -> None:
+        self.text.setText(stage)
+        self.progress.setValue(max(self.progress.value(), round(100 * fraction)))
 
     def _press(self) -> None:
         if manager().busy:

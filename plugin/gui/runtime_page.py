@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from qgis.core import Qgis
@@ -19,7 +18,6 @@ from qgis.PyQt.QtWidgets import (
     QHBoxLayout,
     QMessageBox,
     QPlainTextEdit,
-    QPushButton,
     QVBoxLayout,
     QWidget,
 )
@@ -29,7 +27,8 @@ from .. import runtime
 from ..i18n import tr
 from ..runtime import settings
 from ..runtime.manager import manager
-from .runtime_banner import RuntimeBanner, offer, wrapped_label
+from .runtime_banner import RuntimeBanner, offer
+from .widgets import button, text_label
 
 
 class RuntimePage(QWidget):
@@ -41,7 +40,7 @@ class RuntimePage(QWidget):
         super().__init__(parent)
         self.setWindowTitle(tr("Runtime"))
         self.banner = RuntimeBanner(self)
-        self.status = wrapped_label()
+        self.status = text_label()
         self.output = QPlainTextEdit()
         self.output.setReadOnly(True)
         self.output.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
@@ -65,23 +64,24 @@ class RuntimePage(QWidget):
         self._refresh()
 
     def _buttons(self) -> QHBoxLayout:
-        row = QHBoxLayout()
-
-        def button(text: str, action: Callable[[], object]) -> QPushButton:
-            made = QPushButton(text)
-            made.setAutoDefault(False)
-            made.clicked.connect(lambda: action())
-            row.addWidget(made)
-            return made
-
         self.check_button = button(tr("Check"), self._check)
         self.copy_button = button(
             tr("Copy"), lambda: QApplication.clipboard().setText(self.output.toPlainText())
         )
-        row.addStretch()
         self.torch_button = button(tr("Add torch"), self._add_torch)
         self.repair_button = button(tr("Repair"), lambda: manager().install(repair=True))
         self.remove_button = button(tr("Remove"), self._remove)
+        row = QHBoxLayout()
+        for made in (
+            self.check_button,
+            self.copy_button,
+            self.torch_button,
+            self.repair_button,
+            self.remove_button,
+        ):
+            made.setAutoDefault(False)  # Enter in a field must not press one
+            row.addWidget(made)
+        row.insertStretch(2)
         return row
 
     def _location_fields(self) -> QWidget:
@@ -128,12 +128,12 @@ class RuntimePage(QWidget):
     def _refresh(self) -> None:
         installed, idle = runtime.private_runtime(), not manager().busy
         if os.environ.get("IMAF_PYTHON"):
-            status = tr("Jobs run in {python}, which the variable IMAF_PYTHON names.")
+            status = tr(
+                "Jobs run in {python}, which the variable IMAF_PYTHON names.", python=runtime.find_python()
+            )
         else:
-            status = tr("Jobs run in {python}")
-        problem = manager().problem
-        lines = [problem.render(tr)] if problem else []
-        self.status.setText("\n".join([*lines, status.format(python=runtime.find_python())]))
+            status = tr("Jobs run in {python}", python=runtime.find_python())
+        self.status.setText(f"{manager().problem}\n{status}".strip())
         self.status.setVisible(idle and runtime.is_ready())
         self._locations.setEnabled(idle)
         self.check_button.setEnabled(
@@ -152,8 +152,8 @@ class RuntimePage(QWidget):
             manager().install(torch=True)
 
     def _remove(self) -> None:
-        question = tr("Delete {folder}? Your results and models stay.")
-        if self._confirm(question.format(folder=runtime.private_runtime().folder)):
+        folder = runtime.private_runtime().folder
+        if self._confirm(tr("Delete {folder}? Your results and models stay.", folder=folder)):
             manager().remove()
 
     def _check(self) -> None:
@@ -180,8 +180,11 @@ class RuntimePage(QWidget):
 
     def _show_start_error(self, error: QProcess.ProcessError) -> None:
         if error == QProcess.ProcessError.FailedToStart:
-            text = tr("{python} cannot be started. Choose a Python interpreter, or clear the setting.")
-            self._report(f"{text.format(python=self._doctor.program())}\n\n{self._doctor.errorString()}")
+            text = tr(
+                "{python} cannot be started. Choose a Python interpreter, or clear the setting.",
+                python=self._doctor.program(),
+            )
+            self._report(f"{text}\n\n{self._doctor.errorString()}")
 
     def _report(self, text: str) -> None:
         self.output.setPlainText(redact(text).replace(str(Path.home()) + os.sep, "~" + os.sep))

@@ -14,10 +14,11 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ..i18n import tr
+from ..i18n import catalogue, tr
 from ..manual import open_manual
 from ..runtime.installation import PLUGIN_FOLDER
 from .runtime_page import RuntimePage
+from .widgets import text_label
 
 # A page takes its parent, has `name`, `icon`, `manual_page` and a title, and may have `shutdown`.
 PAGES = [
@@ -51,7 +52,11 @@ class SettingsDialog(QDialog):
         layout = QGridLayout(self)
         layout.addWidget(self._list, 0, 0)
         layout.addWidget(self._stack, 0, 1)
-        layout.addWidget(buttons, 1, 0, 1, 2)
+        if catalogue():
+            layout.addWidget(
+                text_label(tr("This translation is machine-made. The manual is in English.")), 1, 1
+            )
+        layout.addWidget(buttons, 2, 0, 1, 2)
 
     def show_page(self, name: str) -> None:
         self._list.setCurrentRow(list(self.pages).index(name))

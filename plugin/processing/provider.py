@@ -8,10 +8,12 @@ from qgis.PyQt.QtGui import QIcon
 from .base import RESOURCES
 from .detect import DetectChanges
 from .threshold import Threshold
+from .zones import SummariseByZone
 
 ALGORITHMS = (
     DetectChanges,
     Threshold,
+    SummariseByZone,
 )
 ICON = RESOURCES / "imaf.svg"
 
