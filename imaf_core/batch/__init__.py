@@ -1,1 +1,0 @@
-"""Many pairs in one run."""
