@@ -58,7 +58,7 @@ def render(
     title = f"Changes from {before} to {after}"
     captions = [f"Before: {before}", f"After: {after}", "Changes in red; hatched where not observed"]
     figures = [
-        _tag("figure", _image(picture, caption), _tag("figcaption", caption))
+        _tag("figure", _image(picture, caption, sharp=True), _tag("figcaption", caption))
         for picture, caption in zip(pictures, captions[-len(pictures) :], strict=True)
     ]
     review = {_DECISIONS[decision]: f"{count:,}" for decision, count in decisions.items()}
@@ -90,13 +90,16 @@ def _date_name(date: dict[str, Any]) -> str:
     return PureWindowsPath(name).name if is_path else name
 
 
-def _image(picture: np.ndarray, description: str) -> _Markup:
+def _image(picture: np.ndarray, description: str, sharp: bool = False) -> _Markup:
+    """`sharp` enlarges a small scene pixel by pixel, where a browser would blur it."""
     options = [
         cv2.IMWRITE_JPEG_QUALITY,
         85,
         cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
         cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
     ]
+    zoom = max(1, 900 // max(picture.shape)) if sharp else 1
+    picture = picture.repeat(zoom, axis=0).repeat(zoom, axis=1)
     encoded = base64.b64encode(cv2.imencode(".jpg", picture[..., ::-1], options)[1].tobytes()).decode()
     return _tag("img", src=f"data:image/jpeg;base64,{encoded}", alt=description)
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyogrio.raw
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio.crs import CRS
@@ -24,6 +23,7 @@ from ..messages import Message
 from ..rasters.bands import RGB
 from ..rasters.files import open_raster
 from ..rasters.grid import Grid, transform_points
+from ..rasters.ogr import pyogrio
 from ..rasters.pair import open_dates, pair_up
 from .output import replacing
 from .page import LargeChange, render

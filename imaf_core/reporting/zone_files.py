@@ -6,13 +6,12 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import pyogrio
-import pyogrio.raw
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from ..errors import InputError
 from ..jobs.results import ZONE_FIELDS
+from ..rasters.ogr import pyogrio
 from ..rasters.vectors import read_layer
 from ..tables import write_table
 

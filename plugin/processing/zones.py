@@ -43,8 +43,8 @@ class SummariseByZone(JobAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Gives each parcel or district its area, changed area, number of changes and unobserved area, and "
-            "the changed share of what was observed. Areas are square metres on the ground."
+            "Gives each parcel or district its area, changed area, number of changes and unobserved area, "
+            "and the changed share of what was observed. Areas are square metres on the ground."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Finding, checking and failing to install the runtime. scripts/acceptance runs whole installs."""
+"""Finding, checking and failing to install the runtime. tests/acceptance runs whole installs."""
 
 import http.server
 import json
