@@ -31,9 +31,9 @@ def python():
 def command_line():
     yield "## Command line"
     yield (
-        "Every command also takes `--json`, which prints its result as JSON, and `--quiet`. The exit status is 0 "
-        "when done, 1 when a batch's pair or doctor's self-test failed, 2 for input that cannot be used, and 130 "
-        "after Ctrl-C."
+        "Every command also takes `--json`, which prints its result as JSON, and `--quiet`. The exit "
+        "status is 0 when done, 1 when a batch's pair or doctor's self-test failed, 2 for input that cannot "
+        "be used, and 130 after Ctrl-C."
     )
     (commands,) = (action.choices for action in cli.build_parser()._actions if action.dest == "command")
     described = {}  # an option that an earlier command has in the same words is only named
@@ -60,7 +60,7 @@ def command_line():
 
 def processing():
     yield "## Processing"
-    yield "These run in the Toolbox, its batch dialog, the model designer, `processing.run` and `qgis_process`."
+    yield "These run in the Toolbox, its batch dialog, the model designer and `qgis_process`."
     for algorithm in QgsApplication.processingRegistry().providerById("imaf").algorithms():
         yield f"### {algorithm.id()}"
         yield f"**{algorithm.displayName()}.** {algorithm.shortHelpString()}"
