@@ -42,7 +42,7 @@ def run(job: ZonesJob, feedback: Feedback) -> dict[str, Any]:
         if shapely.is_empty(zones.shapes).all():
             raise InputError("No zone lies on {raster}. Check the zones and their CRS.", raster=change)
         feedback.stage(Message("Summing up the zones"), 0.2, 0.9)
-        figures = _figures(zones, *_measure(dataset, grid, zones.shapes, feedback), grid.has_ground_units)
+        figures = _figures(zones, grid.has_ground_units, *_measure(dataset, grid, zones.shapes, feedback))
 
     with replacing(out, [change, job.zones.partition("|")[0]]) as file:
         write_zones(file, {**columns, **figures}, shapes, crs)
@@ -98,7 +98,7 @@ def _count(changes: np.ndarray, zones: shapely.STRtree) -> np.ndarray:
 
 
 def _figures(
-    zones: PlacedZones, changed: np.ndarray, missing: np.ndarray, count: np.ndarray, in_metres: bool
+    zones: PlacedZones, in_metres: bool, changed: np.ndarray, missing: np.ndarray, count: np.ndarray
 ) -> Columns:
     observed = zones.inside - missing
     unobserved = (zones.areas - observed).clip(0, zones.areas)
