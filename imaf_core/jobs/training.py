@@ -32,6 +32,11 @@ class LabelledPair(Declared):
         "after",
         choices=("before", "after"),
     )
+    label_name: str | None = option(str, "Name", "What messages and the report call it.", None)
+
+    @property
+    def shown_label(self) -> str:
+        return self.label_name or self.label
 
 
 @dataclass(frozen=True)
@@ -105,7 +110,7 @@ class EvaluateJob(Job, DataSettings, _ScoreSettings, DetectSettings, _DataSet):
 @dataclass(frozen=True)
 class _Maps(Declared):
     prediction: str = option(
-        str, "Prediction", "A result folder, a change raster or polygons to score.", positional=True
+        str, "Prediction", "The map to score: a change raster, polygons or a result folder.", positional=True
     )
     reference: str = option(str, "Reference", "The true changes, as a raster or polygons.", positional=True)
 

@@ -130,7 +130,7 @@ class Course:
         if not any((entry.scene.label == 1).any() for entry in learnt):
             raise InputError(
                 "The changes in {label} lie where the imagery has no data. Check its nodata values and masks.",
-                label=learnt[0].piece.pair.label,
+                label=learnt[0].piece.pair.shown_label,
             )
         return cached
 

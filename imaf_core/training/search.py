@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+import re
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -37,7 +38,8 @@ Trial = Callable[["Recipe", "Split", float | None, Feedback], "Run"]
 
 def parse_grid(entries: Sequence[str]) -> dict[str, list[float]]:
     grid = {}
-    for entry in entries:
+    # Processing has one text for them all, and cuts it at each comma.
+    for entry in filter(None, re.split(r"[,;\s]+(?=[\w-]+=)", ",".join(entries))):
         name, _, values = entry.partition("=")
         name = name.strip().replace("-", "_")
         try:

@@ -122,12 +122,12 @@ def find_pieces(
                 raise InputError(
                     "{label} labels no pixel of {after}. Check that they show one place, their CRS, and the "
                     "labelled area.",
-                    label=pair.label,
+                    label=pair.shown_label,
                     after=imagery.after.name,
                 )
         pieces += found
     learnt = [piece for piece in pieces if piece.pair.split == "train"]
-    label_file = learnt[0].pair.label
+    label_file = learnt[0].pair.shown_label
     if not any(piece.changed for piece in learnt):
         raise InputError(
             "No training label marks any change; {label} is the first. Mark the changes with polygons, or "

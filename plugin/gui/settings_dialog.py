@@ -18,11 +18,13 @@ from ..i18n import catalogue, tr
 from ..manual import open_manual
 from ..runtime.installation import PLUGIN_FOLDER
 from .runtime_page import RuntimePage
+from .train_page import TrainPage
 from .widgets import text_label
 
 # A page takes its parent, has `name`, `icon`, `manual_page` and a title, and may have `shutdown`.
 PAGES = [
     RuntimePage,
+    TrainPage,
 ]
 
 

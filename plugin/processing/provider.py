@@ -5,14 +5,18 @@ from __future__ import annotations
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from .assess import AssessAccuracy
 from .base import RESOURCES
 from .detect import DetectChanges
 from .threshold import Threshold
+from .train import TrainModel
 from .zones import SummariseByZone
 
 ALGORITHMS = (
     DetectChanges,
     Threshold,
+    TrainModel,
+    AssessAccuracy,
     SummariseByZone,
 )
 ICON = RESOURCES / "imaf.svg"
