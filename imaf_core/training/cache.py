@@ -14,6 +14,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from rasterio.windows import Window
 
 from ..cards import ModelCard
 from ..detection.predictor import enlarges
@@ -24,7 +25,7 @@ from ..models.engine import Block
 from ..models.normalisation import standardise
 from ..rasters.pair import Pair
 from ..rasters.resample import extend_into_gaps
-from .labels import Label, Labels
+from .labels import Labels
 from .scenes import UNKNOWN, Scene
 from .survey import Piece, find_pieces, open_labelled
 
@@ -115,7 +116,10 @@ def cache_pieces(
         with open_labelled(pair, card, labels, inner) as (imagery, label):
             imagery.survey(inner, align, card.normalisation)
             for piece in own:
-                cached.append(Cached(piece, cache_piece(piece, imagery, label, card, store)))
+                values = label.read(imagery.grid, piece.window)
+                cached.append(
+                    Cached(piece, cache_scene(imagery, piece.window, values, card, store, pair.name))
+                )
                 feedback.advance(len(cached) / len(pieces))
                 has_enough = len(cached) >= _LEAST_PIECES and any(
                     c.piece.pair.split == "train" for c in cached
@@ -128,15 +132,18 @@ def cache_pieces(
     return cached
 
 
-def cache_piece(piece: Piece, imagery: Pair, label: Label, card: ModelCard, store: Store) -> Scene:
-    block, values = imagery.read(piece.window), label.read(imagery.grid, piece.window)
+def cache_scene(
+    imagery: Pair, window: Window, values: np.ndarray, card: ModelCard, store: Store, name: str = ""
+) -> Scene:
+    """A window of the imagery with its label's `values`."""
+    block = imagery.read(window)
     if enlarges(card, imagery):
         block, values = enlarged(block), values.repeat(2, 0).repeat(2, 1)
     before, after = (
         store.keep(standardise(image, block.valid, statistics).clip(-_FARTHEST, _FARTHEST), np.float16)
         for image, statistics in zip((block.before, block.after), imagery.statistics, strict=True)
     )
-    return Scene(before, after, store.keep(np.where(block.valid, values, UNKNOWN), np.uint8), piece.pair.name)
+    return Scene(before, after, store.keep(np.where(block.valid, values, UNKNOWN), np.uint8), name)
 
 
 def enlarged(block: Block) -> Block:

@@ -1,0 +1,178 @@
+"""`imaf improve`: fine-tunes a result's model on the decisions of its review."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import hashlib
+import random
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .. import review_format
+from ..cards import ModelCard, model_path, read_card
+from ..detection.report import read_report
+from ..errors import Cancelled, InputError
+from ..events import Feedback
+from ..jobs import Source
+from ..jobs.training import ImproveJob
+from ..messages import Message
+from ..rasters.pair import Pair, open_pair
+from .label_values import UNKNOWN
+from .review_label import ReviewLabel
+from .workshop import Clock, ModelFile, joined, require_torch, training_device
+
+if TYPE_CHECKING:
+    from ..networks import ChangeNetwork
+    from .cache import Store
+    from .resuming import Run
+    from .scenes import Scene
+
+_READING_SHARE = 0.3  # of a time budget, at most
+_SAVING_SECONDS = 1.5
+_MOST_STEPS = 300  # a few decisions are learnt by heart in more
+_LEARNT_SHARE = 0.6  # of the way from the starting weights to the fine-tuned ones
+_RECIPE: dict[str, Any] = {"teacher_weight": 0.2, "learning_rate": 3e-4}
+
+
+def run(job: ImproveJob, feedback: Feedback) -> dict[str, Any]:
+    clock = Clock(job.minutes or (None if job.steps else 1))
+    report = read_report(job.folder)
+    model, review = _starting_model(report), Path(job.folder, review_format.FILE)
+    counts = review_format.count_decisions(review)
+    decisions = sum(counts.values()) - counts[review_format.NO_INTEREST]
+    if not decisions:
+        raise InputError(
+            "The review of {folder} has nothing to learn from yet. Accept, reject or draw some changes first.",
+            folder=job.folder,
+        )
+    require_torch()
+    file, card, settings = ModelFile(job.out), read_card(str(model)), report["settings"]
+    feedback.stage(Message("Reading the imagery"), 0, 0)
+    before, after = (
+        given or _stored(report["inputs"][key])
+        for key, given in (("before", job.before), ("after", job.after))
+    )
+    with file.working():
+        with open_pair(
+            before, after, feedback.child(), card, pixel_size=settings["pixel_size"], align=settings["align"]
+        ) as pair:
+            from ..models.checkpoint import load_network
+            from .cache import Store
+
+            scenes = _scenes(pair, review, card, Store(file.resume), clock, feedback)
+        network = load_network(model)
+        feedback.stage(Message("Learning from the review"), 0.03, 0.98)
+        finished = _fine_tune(network, scenes, card, job, clock, feedback)
+        card = file.save(network, _improved(card, file.path.stem, decisions, finished.steps, job.seed))
+    return {
+        "path": str(file.path),
+        "name": card.name,
+        "decisions": decisions,
+        "steps": finished.steps,
+        "stopped": finished.stopped,
+        "seconds": round(clock.seconds, 1),
+    }
+
+
+def describe(result: dict[str, Any]) -> str:
+    return f"Saved {result['path']}, fine-tuned on {result['decisions']:,} decisions in {result['seconds']:.0f} s."
+
+
+def _starting_model(report: dict[str, Any]) -> Path:
+    used = report["model"]
+    if used["path"] is None:
+        raise InputError(
+            "irmad has no weights to improve: it fits each pair anew. Export the accepted changes, add any that "
+            "it missed in one area, and train a model on them on the Train page of the settings."
+        )
+    # The result may have moved with its model inside, and a bundled model moves with the installation.
+    for path in (
+        Path(used["path"]),
+        Path(report["folder"], Path(used["path"]).name),
+        model_path(used["name"]),
+    ):
+        if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == used["sha256"]:
+            return path
+    raise InputError(
+        "The model of this result, {path}, is gone or has changed. Detect again into the same folder, which "
+        "keeps the review.",
+        path=used["path"],
+    )
+
+
+def _stored(date: dict[str, Any]) -> Source:
+    return Source(date["path"], date["band_mapping"], date["mask"], date["crs"], date["nodata"], date["name"])
+
+
+def _scenes(
+    pair: Pair, review: Path, card: ModelCard, store: Store, clock: Clock, feedback: Feedback
+) -> list[Scene]:
+    from .cache import cache_scene
+
+    label, scenes = ReviewLabel(review, pair.grid), []
+    windows = list(label.windows())
+    random.Random(0).shuffle(windows)  # nosec B311
+    started = time.monotonic()
+    for number, window in enumerate(windows):
+        feedback.advance(number / len(windows))
+        scene = cache_scene(pair, window, label.read(window), card, store)
+        scenes += [scene] if (scene.label != UNKNOWN).any() else []
+        if scenes and time.monotonic() - started > clock.after(_READING_SHARE) - clock.started:
+            feedback.warn(
+                "There was time to read {share:.0%} of the data. Allow more minutes to use it all.",
+                share=(number + 1) / len(windows),
+            )
+            break
+    if not scenes:
+        raise InputError(
+            "No decision in {review} lies on this result's imagery. Review some of its changes.",
+            review=review,
+        )
+    return scenes
+
+
+def _fine_tune(
+    network: ChangeNetwork,
+    scenes: list[Scene],
+    card: ModelCard,
+    job: ImproveJob,
+    clock: Clock,
+    feedback: Feedback,
+) -> Run:
+    """Two things keep what the model knew: it is its own teacher on unreviewed pixels, and moves only part way."""
+    from .loop import fit
+    from .recipes import FINE_TUNE
+
+    teacher = copy.deepcopy(network)
+    finished = fit(
+        network,
+        scenes,
+        [],
+        dataclasses.replace(FINE_TUNE, **_RECIPE),
+        minutes=clock.minutes_left(_SAVING_SECONDS),
+        steps=job.steps or _MOST_STEPS,
+        seed=job.seed,
+        device=training_device(job.device, job.threads),
+        normalisation=card.normalisation,
+        teacher=teacher,
+        feedback=feedback,
+    )
+    if not finished.steps:
+        raise Cancelled
+    for tuned, first in zip(network.state_dict().values(), teacher.cpu().state_dict().values(), strict=True):
+        if tuned.is_floating_point():
+            tuned.lerp_(first, 1 - _LEARNT_SHARE)
+    return finished
+
+
+def _improved(card: ModelCard, name: str, decisions: int, steps: int, seed: int) -> ModelCard:
+    """The starting model's figures no longer hold."""
+    return dataclasses.replace(
+        card,
+        name=name,
+        training_data=joined(card.training_data, f"a review of {decisions} decisions"),
+        figures={},
+        training={"recipe": "improve", "seed": seed, "steps": steps, "init": card.name},
+    )
