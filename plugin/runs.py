@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+import itertools
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsReferencedRectangle
 
+from ..imaf_core import cards
 from ..imaf_core.events import Feedback
-from ..imaf_core.jobs.detection import CHANGE, POLYGONS, PROBABILITY, DetectJob, ThresholdJob
+from ..imaf_core.jobs.detection import (
+    CHANGE,
+    POLYGONS,
+    PROBABILITY,
+    DetectJob,
+    DetectSettings,
+    PlanJob,
+    ThresholdJob,
+)
+from ..imaf_core.jobs.training import ImproveJob
+from . import user_models
 from .layers.locks import released
 from .layers.pair import PairInput
 from .layers.workspace import result_workspace, session_workspace, temporary_folder
+from .result import Result
 from .worker import run_job
 
 Report = dict[str, Any]
@@ -23,7 +36,7 @@ def replacing(folder: Path) -> AbstractContextManager[None]:
 
 
 def detect(pair: PairInput, settings: dict[str, Any], folder: Path, feedback: Feedback) -> Report:
-    DetectJob("", "", str(folder), **settings)  # type: ignore[arg-type]  # refuses bad settings before a download
+    DetectSettings(**settings)  # refuses a bad one before any download
     with result_workspace(folder) as workspace:
         job = DetectJob(out=str(folder), **{**settings, **pair.options(workspace, feedback)})
         with replacing(folder):
@@ -35,6 +48,27 @@ def preview(
 ) -> Report:
     options = pair.options(session_workspace(), feedback, view)
     return run_job(DetectJob(out=str(temporary_folder("preview")), **{**settings, **options}), feedback)
+
+
+def plan(pair: PairInput, settings: dict[str, Any], feedback: Feedback) -> Report:
+    """Downloads and converts nothing."""
+    options = pair.options(session_workspace(), feedback, sketch=True)
+    return run_job(PlanJob(**{**settings, **options}), feedback)
+
+
+def improve(result: Result, feedback: Feedback) -> None:
+    """Fine-tunes on the review, and runs the new model with the result's own inputs and settings."""
+    names = (result.folder / f"improved-{number}{cards.SUFFIX}" for number in itertools.count(1))
+    model = next(path for path in names if not path.exists())
+    dates = {"before": result.before.source, "after": result.after.source}
+    run_job(ImproveJob(folder=str(result.folder), out=str(model), **dates), feedback)
+    user_models.add(model)
+    settings = {
+        name: value for name, value in result.report["settings"].items() if name in DetectJob.options()
+    }
+    settings.update(model=str(model), threshold=None, scheduler=None)
+    with replacing(result.folder):
+        run_job(DetectJob(out=str(result.folder), **dates, **settings), feedback)
 
 
 def apply_threshold(job: ThresholdJob, feedback: Feedback) -> Report:

@@ -72,12 +72,43 @@ def metres_per_unit(crs: QgsCoordinateReferenceSystem, place: QgsPointXY) -> tup
 
 @contextmanager
 def gdal_errors() -> Iterator[None]:
-    """GDAL's failures as `OSError`, in this thread only: other plugins share the module's global setting."""
-    with gdal.ExceptionMgr(useExceptions=True):
-        try:
-            yield
-        except RuntimeError as error:
-            raise OSError(str(error)) from None
+    """GDAL's failures as `OSError`, whether or not another plugin has switched its exceptions on."""
+    failures = []
+
+    def collect(level: int, number: int, text: str) -> None:
+        if level >= gdal.CE_Failure:
+            failures.append(text)
+
+    gdal.PushErrorHandler(collect)  # for this thread only
+    try:
+        yield
+    except RuntimeError as error:
+        failures.append(str(error))
+    except (AttributeError, TypeError, ValueError):  # from the None that a failed call returns
+        if not failures:
+            raise
+    finally:
+        gdal.PopErrorHandler()
+    if failures:
+        raise OSError(failures[0])
+
+
+def write_stand_in(
+    path: Path, grid: ExportGrid, crs: QgsCoordinateReferenceSystem, bands: list[tuple[str, int]]
+) -> None:
+    """An empty VRT with an export's grid and bands (description, colour): enough to plan a run."""
+    with gdal_errors():
+        dataset = gdal.GetDriverByName("VRT").Create(str(path), grid.width, grid.height, len(bands))
+        dataset.SetGeoTransform((grid.left, grid.step_x, 0, grid.top, 0, -grid.step_y))
+        dataset.SetProjection(crs.toWkt(Qgis.CrsWktVariant.PreferredGdal))
+        for number, (description, colour) in enumerate(bands, 1):
+            dataset.GetRasterBand(number).SetDescription(description)
+            dataset.GetRasterBand(number).SetColorInterpretation(colour)
+        del dataset
+
+
+def is_picture(provider: QgsRasterDataProvider) -> bool:
+    return provider.dataType(1) in (Qgis.DataType.ARGB32, Qgis.DataType.ARGB32_Premultiplied)
 
 
 def copy_dataset(dataset: gdal.Dataset, path: Path, extent: QgsRectangle | None, feedback: Feedback) -> None:
@@ -146,7 +177,7 @@ def export_provider(
             layer=name,
             folder=path.parent.parent,
         )
-    if provider.dataType(1) in (Qgis.DataType.ARGB32, Qgis.DataType.ARGB32_Premultiplied):
+    if is_picture(provider):
         _check_coverage(path, name, feedback)
 
 

@@ -1,4 +1,4 @@
-"""Lets go of files that QGIS has open while they are replaced, as Windows requires, and reloads them after."""
+"""Lets go of open files while they are replaced, as Windows requires, and reloads them after."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def layers_on(paths: Iterable[str | Path]) -> list[QgsMapLayer]:
 
 
 class _Detached:
-    """Layers without their files. They keep their place, style and id, and a saved project keeps their source."""
+    """Layers without their files. They keep place, style and id, and a saved project keeps their source."""
 
     def __init__(self, paths: list[Path]) -> None:
         layers = layers_on(paths)

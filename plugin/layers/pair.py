@@ -63,8 +63,11 @@ class DateInput:
         feedback: Feedback,
         extent: QgsRectangle | None = None,
         pixel_size: float | None = None,
+        sketch: bool = False,
     ) -> Source:
         mask = None
+        if sketch:
+            return self.raster.source(workspace, feedback, extent, pixel_size, bands=self.bands, sketch=True)
         if isinstance(self.mask, VectorInput):
             mask = self.mask.path(workspace, feedback)
         elif self.mask:
@@ -90,11 +93,17 @@ class PairInput:
         return self.before.raster.needs_pixel_size or self.after.raster.needs_pixel_size
 
     def options(
-        self, workspace: Workspace, feedback: Feedback, view: QgsReferencedRectangle | None = None
+        self,
+        workspace: Workspace,
+        feedback: Feedback,
+        view: QgsReferencedRectangle | None = None,
+        sketch: bool = False,
     ) -> dict[str, Any]:
         """`before`, `after`, `aoi`, `extent` and `pixel_size`. A `view` narrows the extent, for a preview."""
         before, after = (
-            date.source(workspace, feedback, self.export_extent(date.raster, feedback, view), self.pixel_size)
+            date.source(
+                workspace, feedback, self.export_extent(date.raster, feedback, view), self.pixel_size, sketch
+            )
             for date in (self.before, self.after)
         )
         return {

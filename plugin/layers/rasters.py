@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import uuid
 from pathlib import Path
+from typing import Any
 
 from osgeo import gdal
 from qgis.core import (
@@ -20,7 +21,16 @@ from ...imaf_core.errors import InputError
 from ...imaf_core.events import Feedback
 from ...imaf_core.jobs import Source
 from ...imaf_core.messages import Message, redact
-from .export import ExportGrid, copy_dataset, export_provider, gdal_errors, metres_per_unit, needs_warping
+from .export import (
+    ExportGrid,
+    copy_dataset,
+    export_provider,
+    gdal_errors,
+    is_picture,
+    metres_per_unit,
+    needs_warping,
+    write_stand_in,
+)
 from .workspace import Workspace
 
 MOST_WEB_PIXELS = 400_000_000
@@ -51,14 +61,16 @@ class RasterInput:
         self.crs = QgsCoordinateReferenceSystem()
         self.extent: QgsRectangle | None = None  # unknown for a path
         self.needs_pixel_size = False
-        self._provider = None
+        self._provider: Any = None
         self._file = ""
         self._open_options: list[str] = []
         self._nodata: tuple[float, ...] = ()
         self._crs_override: str | None = None
-        self._gdal_options = {
+        self.gdal_options = {
             key: value
-            for key, value in gdal.GetConfigOptions().items()
+            for key, value in getattr(
+                gdal, "GetConfigOptions", dict
+            )().items()  # QGIS for macOS may have GDAL 3.3
             if key.startswith(_CREDENTIAL_PREFIXES) and "PROXY" not in key
         }
         if isinstance(raster, str):
@@ -90,7 +102,7 @@ class RasterInput:
         registry = QgsProviderRegistry.instance()
         parts = registry.decodeUri("gdal", provider.dataSourceUri(True))  # with the login of an authcfg
         self._open_options = list(parts.pop("openOptions", None) or [])
-        self._gdal_options.update(parts.pop("credentialOptions", None) or {})
+        self.gdal_options.update(parts.pop("credentialOptions", None) or {})
         parts.pop("authcfg", None)
         self.path = registry.encodeUri("gdal", parts)
         self._file = parts.get("path", "")
@@ -116,20 +128,19 @@ class RasterInput:
             )
         if not self.needs_pixel_size:
             corner = QgsPointXY(whole.xMinimum(), whole.yMaximum())
-            return ExportGrid.covering(
-                extent, corner, whole.width() / self._size[0], whole.height() / self._size[1]
-            )
+            steps = whole.width() / self._size[0], whole.height() / self._size[1]
+            return ExportGrid.covering(extent, corner, *steps)
         if pixel_size is None:
             raise InputError(
-                "{layer} is a web layer, with no pixel size of its own. Give the pixel size to download it at.",
+                "{layer} is a web layer, with no pixel size of its own. Give one to download it at.",
                 layer=self.label,
             )
         east, north = metres_per_unit(self.crs, extent.center())
         if not self.crs.isGeographic():
             east = north = (east + north) / 2
         # Rounded, so that nearby areas share a lattice.
-        steps = (float(f"{pixel_size / metres:.4g}") for metres in (east, north))
-        return ExportGrid.covering(extent, QgsPointXY(0, 0), *steps)
+        step_x, step_y = (float(f"{pixel_size / metres:.4g}") for metres in (east, north))
+        return ExportGrid.covering(extent, QgsPointXY(0, 0), step_x, step_y)
 
     def needs_export(self) -> bool:
         if not self._is_layer or self._provider is not None:
@@ -159,17 +170,22 @@ class RasterInput:
         *,
         bands: str | None = None,
         mask: str | None = None,
+        sketch: bool = False,
     ) -> Source:
-        """A layer that the runtime cannot read is exported first, over `extent` in the layer's CRS."""
+        """A layer that the runtime cannot read is exported first, over `extent` in the layer's CRS.
+
+        With `sketch`, only the shape of that export is written.
+        """
         exported = self.needs_export()
+        write = self._stand_in if sketch else self._export
         return Source(
-            self._export(workspace, feedback, extent, pixel_size) if exported else self.path,
+            write(workspace, feedback, extent, pixel_size) if exported else self.path,
             bands=bands or None,
             mask=mask,
             crs=self._crs_override,
             nodata=self._nodata,
             name=self.name,
-            gdal_options=None if exported else self._gdal_options or None,
+            gdal_options=None if exported else self.gdal_options or None,
         )
 
     def standalone_path(self, workspace: Workspace, feedback: Feedback) -> str:
@@ -188,23 +204,44 @@ class RasterInput:
         return workspace.file("raster", ".vrt", (source.path, source.crs, source.nodata), write)
 
     def _open(self) -> gdal.Dataset:
-        with gdal_errors(), gdal.quiet_errors():
+        with gdal_errors():
             return gdal.OpenEx(self.path, gdal.OF_RASTER, open_options=self._open_options)
 
-    def _export(
-        self, workspace: Workspace, feedback: Feedback, extent: QgsRectangle | None, pixel_size: float | None
-    ) -> str:
+    def _checked_grid(
+        self, dataset: gdal.Dataset | None, extent: QgsRectangle | None, pixel_size: float | None
+    ) -> ExportGrid:
         grid = self.grid(extent, pixel_size)
-        dataset = None if self._provider else self._open()
         remote = self.needs_pixel_size or (dataset and dataset.GetDriver().ShortName in _SERVICE_DRIVERS)
         if remote and grid.pixels > MOST_WEB_PIXELS:
             raise InputError(
-                "{layer} would be a download of {pixels:,.0f} million pixels; the limit is {limit:,.0f} million. "
-                "Choose a smaller area or a larger pixel size.",
+                "{layer} would be a download of {pixels:,.0f} million pixels; the limit is {limit:,.0f} "
+                "million. Choose a smaller area or a larger pixel size.",
                 layer=self.label,
                 pixels=grid.pixels / 1e6,
                 limit=MOST_WEB_PIXELS / 1e6,
             )
+        return grid
+
+    def _stand_in(
+        self, workspace: Workspace, feedback: Feedback, extent: QgsRectangle | None, pixel_size: float | None
+    ) -> str:
+        dataset = None if self._provider else self._open()
+        grid = self._checked_grid(dataset, extent, pixel_size)
+        if dataset is not None:
+            own = map(dataset.GetRasterBand, range(1, dataset.RasterCount + 1))
+            bands = [(band.GetDescription(), band.GetColorInterpretation()) for band in own]
+        else:
+            count = 3 if is_picture(self._provider) else self._provider.bandCount()
+            bands = [("", gdal.GCI_Undefined)] * count
+        feedback.note("{layer} will first be read through QGIS.", layer=self.label)
+        key = (grid, wkt(self.crs), bands)
+        return workspace.file("plan", ".vrt", key, lambda path: write_stand_in(path, grid, self.crs, bands))
+
+    def _export(
+        self, workspace: Workspace, feedback: Feedback, extent: QgsRectangle | None, pixel_size: float | None
+    ) -> str:
+        dataset = None if self._provider else self._open()
+        grid = self._checked_grid(dataset, extent, pixel_size)
 
         def write(path: Path) -> None:
             feedback.stage(Message("Reading {layer} through QGIS", layer=self.label), 0, 1)
@@ -214,9 +251,8 @@ class RasterInput:
                 whole = (grid.width, grid.height) == self._size
                 copy_dataset(dataset, path, None if whole else grid.extent, feedback)
 
-        return workspace.file(
-            "raster", ".tif", (self.path, self._open_options, grid, self._version(dataset)), write
-        )
+        key = (self.path, self._open_options, grid, self._version(dataset))
+        return workspace.file("raster", ".tif", key, write)
 
     def _version(self, dataset: gdal.Dataset | None) -> object:
         """Differs whenever the pixels may."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
     QgsColorRampShader,
@@ -59,7 +61,7 @@ def style_result(layer: QgsMapLayer, file: str, threshold: float) -> None:
 
 def style_probability(layer: QgsRasterLayer, threshold: float) -> None:
     """Shows the pixels that this threshold would count as changed."""
-    percent = round(threshold * 100)
+    percent = math.ceil(round(100 * threshold, 6))
     steps = [
         QgsColorRampShader.ColorRampItem(percent - 0.5, _translucent(CHANGE_COLOUR, 0), f"< {percent}%"),
         QgsColorRampShader.ColorRampItem(100, _translucent(CHANGE_COLOUR), f"≥ {percent}%"),

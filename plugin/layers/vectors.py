@@ -1,4 +1,4 @@
-"""Vector layers as files for the runtime: memory layers, databases, filters, selections and unsaved edits too."""
+"""Vector layers as files for the runtime: also memory layers, filters, selections and unsaved edits."""
 
 from __future__ import annotations
 

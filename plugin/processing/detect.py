@@ -34,10 +34,11 @@ class DetectChanges(ResultAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Finds what changed between two rasters of one place. The change raster is 1 where there is change, "
-            "0 where there is none and 255 where either date has no data.\n\n"
+            "Finds what changed between two rasters of one place. The change raster is 1 where there is "
+            "change, 0 where there is none and 255 where either date has no data.\n\n"
             "The model auto chooses by bands and pixel size, and the log says what it counts as change. "
-            "For fire, flood or clearing, choose irmad. The other bundled models are for non-commercial use.\n\n"
+            "For fire, flood or clearing, choose irmad. "
+            "The other bundled models are for non-commercial use.\n\n"
             "A web layer needs a pixel size. Save the result folder to try other thresholds, "
             "or to review the changes in the IMAF panel."
         )

@@ -26,8 +26,9 @@ class Threshold(ResultAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Rebuilds the change raster and the polygons in a result folder with another threshold or minimum "
-            "area, without running the model. The outputs are copies of them. Review decisions are kept."
+            "Rebuilds the change raster and the polygons in a result folder with another threshold or "
+            "minimum area, without running the model. The outputs are copies of them. "
+            "Review decisions are kept."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:

@@ -1,0 +1,58 @@
+"""A finished detection, opened for tuning and review."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..imaf_core.errors import InputError
+from ..imaf_core.jobs.detection import POLYGONS, PROBABILITY, REPORT
+from .layers.imagery import DateImagery, OpenLayers, open_date
+
+_REPORT_VERSION = 1
+
+
+def read_report(folder: Path) -> dict[str, Any]:
+    try:
+        report: dict[str, Any] = json.loads((folder / REPORT).read_bytes())
+        if report["format_version"] > _REPORT_VERSION:
+            raise InputError(
+                "The result in {folder} is from a newer IMAF. Update IMAF to open it.", folder=folder
+            )
+        for name in (PROBABILITY, POLYGONS):
+            (folder / name).stat()
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            "{folder} holds no complete result. Choose the folder that a detection saved to.", folder=folder
+        ) from None
+    return report
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    report: dict[str, Any]
+    before: DateImagery
+    after: DateImagery
+
+    @classmethod
+    def open(cls, folder: Path, layers: OpenLayers) -> Result:
+        """Opens the imagery, which may be remote, so this belongs in a background thread."""
+        report = read_report(folder)
+        before, after = (open_date(report["inputs"][date], folder, layers) for date in ("before", "after"))
+        return cls(folder, report, before, after)
+
+    @property
+    def threshold(self) -> float:
+        return float(self.report["settings"]["threshold"])
+
+    @property
+    def pixel(self) -> float:
+        """The side of a pixel, in the units of the result's CRS."""
+        return abs(float(self.report["grid"]["transform"][0]))
+
+    @property
+    def has_imagery(self) -> bool:
+        return self.before.layer is not None and self.after.layer is not None
