@@ -82,6 +82,7 @@ def demo(out: PathLike, *, feedback: Feedback | None = None, **options: Any) -> 
 
 
 def list_models() -> list[ModelCard]:
+    """The cards of the bundled models and of `irmad`."""
     return built_in_cards()
 
 

@@ -39,7 +39,7 @@ def write_changes(
             bottom = strip.row_off + strip.height
             parts = blocks(strip, _WIDEST_READ, TILE)
             runs = joined([runs_in(probability.read_codes(1, part), lowest, part) for part in parts])
-            runs["area"] = _areas(runs, grid, strip)
+            runs["area"] = run_areas(runs, grid, strip)
             complete = finder.add(runs, strip.row_off, bottom - 1 if bottom < grid.height else None)
 
             small = _too_small(complete, min_area)
@@ -61,7 +61,7 @@ def write_changes(
     return {**totals, "changed_area_m2": area, "polygons": polygons.count}
 
 
-def _areas(runs: np.ndarray, grid: Grid, strip: Window) -> np.ndarray:
+def run_areas(runs: np.ndarray, grid: Grid, strip: Window) -> np.ndarray:
     """Square metres on the ground, or pixels where there is no CRS."""
     lengths: np.ndarray = runs["end"] - runs["start"]
     if not grid.has_ground_units or not len(runs):

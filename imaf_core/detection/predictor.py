@@ -58,21 +58,23 @@ class Predictor:
         return total / len(_FLIPS)
 
     def _predict_enlarged(self, block: Block) -> np.ndarray:
-        rows, columns = block.valid.shape
-        before, after = (
-            np.stack(
-                [
-                    cv2.resize(plane, (2 * columns, 2 * rows), interpolation=cv2.INTER_CUBIC)
-                    for plane in planes
-                ]
-            )
-            for planes in (
-                extend_into_gaps(block.before, block.valid),
-                extend_into_gaps(block.after, block.valid),
-            )
+        return cv2.resize(
+            self._predict(enlarged(block)), block.valid.shape[::-1], interpolation=cv2.INTER_AREA
         )
-        probability = self._predict(Block(before, after, block.valid.repeat(2, 0).repeat(2, 1)))
-        return cv2.resize(probability, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def enlarged(block: Block) -> Block:
+    """The block at twice its size."""
+    before, after = (
+        np.stack(
+            [
+                cv2.resize(plane, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+                for plane in extend_into_gaps(date, block.valid)
+            ]
+        )
+        for date in (block.before, block.after)
+    )
+    return Block(before, after, block.valid.repeat(2, 0).repeat(2, 1))
 
 
 def enlarges(card: ModelCard, pair: Pair) -> bool:

@@ -74,8 +74,7 @@ class PolygonWriter:
             self.flush()
 
     def flush(self) -> None:
-        import pyogrio.raw
-        from pyogrio.errors import DataLayerError, DataSourceError
+        from ..rasters.ogr import pyogrio
 
         wkb, areas, scores = map(np.concatenate, zip(*self._pending, strict=True))
         del self._pending[1:]
@@ -96,7 +95,7 @@ class PolygonWriter:
                 )
             # The last commit and the spatial index can fail without a word.
             info = pyogrio.read_info(str(self._path))
-        except (DataLayerError, DataSourceError) as error:
+        except (pyogrio.errors.DataLayerError, pyogrio.errors.DataSourceError) as error:
             raise OSError(errno.EIO, str(error)) from None
         if info["features"] != self.count or not info["capabilities"]["fast_spatial_filter"]:
             raise OSError(errno.ENOSPC, f"{self._path.name} is incomplete")

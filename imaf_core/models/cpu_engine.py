@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-import importlib
 import os
-import queue
-import sys
+import threading
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from ..cards import ModelCard, not_a_checkpoint
+from ..imports import import_without
 from .checkpoint import read_graph
 from .engine import Block, blend_tiles
 from .normalisation import Statistics, prepare_tile, standardise
+
+# OpenVINO's Python bindings can deadlock when two threads hand them their first arrays at once.
+_BINDINGS = threading.Lock()
 
 
 def import_openvino() -> ModuleType:
     """OpenVINO without its converter, which is slow to load and sends a usage event when it is."""
     os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-    converter = "openvino.tools.ovc"
-    if converter in sys.modules:
-        return importlib.import_module("openvino")
-    sys.modules[converter] = None  # type: ignore[assignment]
-    try:
-        return importlib.import_module("openvino")
-    finally:
-        sys.modules.pop(converter, None)
+    return import_without("openvino", "openvino.tools.ovc")
 
 
 class CpuEngine:
@@ -38,17 +34,14 @@ class CpuEngine:
         graph = read_graph(path)
         core = import_openvino().Core()
         settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
-        if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
-            precision = "bf16"
-        else:
-            precision = "f32"
+        precision = "bf16" if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
         try:
             self._compiled = core.compile_model(
                 core.read_model(graph), "CPU", {**settings, "INFERENCE_PRECISION_HINT": precision}
             )
         except RuntimeError:
             raise not_a_checkpoint(path) from None
-        self._idle: queue.SimpleQueue = queue.SimpleQueue()
+        self._idle: list[Any] = []
         self.description = f"CPU (OpenVINO, {precision})"
 
     def predict(self, block: Block, statistics: tuple[Statistics, Statistics]) -> np.ndarray:
@@ -68,10 +61,11 @@ class CpuEngine:
         )
 
     def _infer(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        try:
-            request = self._idle.get_nowait()
-        except queue.Empty:
-            request = self._compiled.create_infer_request()
-        probability: np.ndarray = request.infer({"before": before, "after": after}, share_inputs=True)[0]
-        self._idle.put(request)
+        with _BINDINGS:
+            request = self._idle.pop() if self._idle else self._compiled.create_infer_request()
+            request.start_async({"before": before, "after": after}, share_inputs=True)
+        request.wait()
+        with _BINDINGS:
+            probability: np.ndarray = request.get_output_tensor().data.copy()
+            self._idle.append(request)
         return probability

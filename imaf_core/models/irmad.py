@@ -8,68 +8,92 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from .engine import Block
 from .normalisation import Statistics
 
-_MOST_PIXELS = 60_000
+_MOST_PIXELS = 30_000
 _MOST_ROUNDS = 30
 # Noise that any image is taken to have, as a share of a band's deviation. Without it, two copies of one
 # image would leave only rounding errors, and the largest of those would look like change.
 _NOISE_FLOOR = 0.02
 _FALSE_ALARM_RATE = 1e-6  # of Gaussian noise; real noise has longer tails
+_LEAST_UNCHANGED = 0.05  # left alone, the reweighting can shrink onto one pond or roof
+_FURTHEST = 3.0  # in thresholds: near enough that smoothing never spreads a strong change to its neighbours
 
 
 @dataclass(frozen=True)
 class Irmad:
-    """An engine fitted to one pair. Its probability is 0.5 at the automatic threshold."""
+    """An engine fitted to one pair. Its probability is 0.5 at a distance of 1, the automatic threshold."""
 
-    before_weights: np.ndarray
-    after_weights: np.ndarray
-    offset: np.ndarray
+    weights: np.ndarray  # (variates, both dates' bands)
+    centre: np.ndarray
     description: str = "CPU (numpy)"
 
     def predict(self, block: Block, statistics: tuple[Statistics, Statistics] | None = None) -> np.ndarray:
-        alteration = (
-            np.einsum("vb,brc->vrc", self.before_weights, block.before.astype(np.float32, copy=False))
-            - np.einsum("vb,brc->vrc", self.after_weights, block.after.astype(np.float32, copy=False))
-            - self.offset[:, None, None]
-        )
-        odds = np.minimum(np.einsum("vrc,vrc->rc", alteration, alteration), 1e6) ** 2
+        odds = np.square(np.square(self.distances(block, _FURTHEST)))
         probability: np.ndarray = odds / (1 + odds)
         return probability
+
+    def distances(self, block: Block, furthest: float) -> np.ndarray:
+        pixels = np.concatenate([block.before, block.after], dtype=np.float32)
+        pixels -= self.centre[:, None, None]
+        alteration = np.einsum("vb,brc->vrc", self.weights, pixels)
+        distances = np.minimum(np.sqrt(np.einsum("vrc,vrc->rc", alteration, alteration)), furthest)
+        total, share = (
+            cv2.GaussianBlur(x, (3, 3), 0.6) for x in (distances * block.valid, np.float32(block.valid))
+        )
+        smoothed: np.ndarray = total / np.maximum(share, 1e-3)
+        return smoothed
 
 
 def fit_irmad(sample: Block) -> Irmad:
     bands = len(sample.before)
-    rows, columns = np.nonzero(sample.valid)
-    chosen = np.random.default_rng(0).choice(len(rows), min(len(rows), _MOST_PIXELS), replace=False)
-    pixels = np.concatenate(
-        [date[:, rows[chosen], columns[chosen]] for date in (sample.before, sample.after)]
-    )
-    centre = np.median(pixels, axis=1, keepdims=True).astype(np.float64)
+    chosen = _textured_pixels(sample)
+    pixels = np.concatenate([sample.before[:, *chosen], sample.after[:, *chosen]], dtype=np.float64)
+    centre = np.median(pixels, axis=1, keepdims=True)
     spread = np.abs(pixels - centre).mean(axis=1, keepdims=True) * np.sqrt(np.pi / 2)
     spread[spread == 0] = 1
     pixels = (pixels - centre) / spread
 
     squares, survival = _chi_square(bands)
-    weights, previous = np.ones(len(chosen)), np.zeros(bands)
+    least, median, rare = np.interp([_LEAST_UNCHANGED - 1, -0.5, -_FALSE_ALARM_RATE], -survival, squares)
+    weights, previous = np.ones(pixels.shape[1]), np.zeros(bands)
     for _ in range(_MOST_ROUNDS):
-        mean = pixels @ weights / weights.sum()
-        centred = pixels - mean[:, None]
+        mean = np.average(pixels, axis=1, weights=weights, keepdims=True)
+        centred = pixels - mean
         variates, correlations = _alteration_variates((centred * weights) @ centred.T / weights.sum())
         squared = ((variates @ centred) ** 2).sum(axis=0)
-        weights = np.interp(squared, squares, survival) + 1e-12
+        weights = np.interp(
+            squared / max(1, np.quantile(squared, _LEAST_UNCHANGED) / least), squares, survival
+        )
         if np.abs(correlations - previous).max() < 1e-3:
             break
         previous = correlations
 
-    median, rare = np.sqrt(np.interp([-0.5, -_FALSE_ALARM_RATE], -survival, squares))
-    variates /= automatic_threshold(np.sqrt(squared), median, rare)
-    raw = (variates / spread.T).astype(np.float32)
-    offset = variates @ (mean + (centre / spread)[:, 0])
-    return Irmad(raw[:, :bands], -raw[:, bands:], offset.astype(np.float32))
+    unscaled = Irmad(
+        (variates / spread.T).astype(np.float32), (centre + mean * spread)[:, 0].astype(np.float32)
+    )
+    threshold = automatic_threshold(unscaled.distances(sample, np.inf)[chosen], median**0.5, rare**0.5)
+    return Irmad(unscaled.weights / np.float32(threshold), unscaled.centre)
+
+
+def _textured_pixels(sample: Block) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and columns to fit on. Open water agrees so well between dates that it would set the noise level."""
+    detail = np.zeros(sample.valid.shape, np.float32)
+    for date in (sample.before, sample.after):
+        for band in date[:: -(-len(date) // 3)]:
+            roughness = np.abs(cv2.Laplacian(np.float32(band), -1)) * cv2.erode(np.uint8(sample.valid), None)
+            detail += roughness / (roughness.mean() + 1e-12)
+    rows, columns = np.nonzero(sample.valid)
+    detail = cv2.blur(detail, (5, 5))[rows, columns]
+    chance = np.interp(detail / (np.quantile(detail, 0.85) + 1e-12), (0.1, 0.3), (0.01, 1))
+    random = np.random.default_rng(0)
+    kept = np.flatnonzero(random.random(len(chance)) < chance / chance.max())
+    kept = random.choice(kept, min(len(kept), _MOST_PIXELS), replace=False)
+    return rows[kept], columns[kept]
 
 
 def _alteration_variates(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,18 +109,19 @@ def _alteration_variates(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def automatic_threshold(distances: np.ndarray, noise_median: float, noise_limit: float) -> float:
-    """Otsu's threshold, raised until it clears the noise of the pixels below it.
+    """Otsu's threshold if the pixels above it are mostly beyond the noise, and otherwise the limit of the noise.
 
     Otsu's alone splits any histogram in two, even one with no change in it.
     """
-    distances = np.sort(distances)
-    threshold = max(_otsu(distances), noise_limit)
-    while True:
-        unchanged = distances[: np.searchsorted(distances, threshold, "right")]
-        clear = float(unchanged[len(unchanged) // 2]) * noise_limit / noise_median if len(unchanged) else 0
-        if clear <= threshold:
-            return threshold
-        threshold = clear
+
+    def limit_of_noise(unchanged: np.ndarray) -> float:
+        return noise_limit * max(1, float(np.median(unchanged)) / noise_median)
+
+    otsu = max(_otsu(np.sort(distances)), noise_median)
+    below, above = distances[distances <= otsu], distances[distances > otsu]
+    if len(below) and len(above) and np.median(above) > limit_of_noise(below):
+        return max(otsu, noise_limit)
+    return limit_of_noise(distances)
 
 
 def _otsu(ordered: np.ndarray) -> float:

@@ -48,7 +48,8 @@ def measure_shift(
 
 @cache
 def _filters() -> tuple[np.ndarray, np.ndarray]:
-    ramp = np.minimum(1, np.minimum(np.arange(PATCH) + 0.5, PATCH - 0.5 - np.arange(PATCH)) / 16)
+    inside = np.minimum(np.arange(PATCH) + 0.5, PATCH - 0.5 - np.arange(PATCH))
+    ramp = np.sin(np.pi / 2 * np.minimum(1, inside / 32)) ** 2
     # The finest detail is mostly noise and JPEG's block grid, which does not move with the ground.
     frequency = np.hypot(np.fft.fftfreq(PATCH)[:, None], np.fft.rfftfreq(PATCH))
     return np.outer(ramp, ramp).astype(np.float32), np.exp(-((frequency / 0.25) ** 2)).astype(np.float32)

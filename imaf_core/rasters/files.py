@@ -180,6 +180,11 @@ class RasterFile:
                 values = values * scales + offsets
         return values, valid
 
+    def borrow_nodata(self, other: RasterFile) -> None:
+        """Takes the other date's nodata value if it has none. In 8 bits that value could be a real colour."""
+        if self._nodata[0] is None and self._dtypes[0] == other._dtypes[0] != "uint8":
+            self._nodata = other._nodata[:1] * len(self._nodata)
+
     def read_codes(self, index: int, window: Window) -> np.ndarray:
         """A band as it is stored, for masks."""
         with self._opened() as dataset:

@@ -139,6 +139,9 @@ class Pair:
 @contextmanager
 def open_dates(before: Source, after: Source, feedback: Feedback) -> Iterator[tuple[Date, Date]]:
     with closing(Date(before, feedback)) as earlier, closing(Date(after, feedback)) as later:
+        for date, other in ((earlier, later), (later, earlier)):
+            for piece in date.pieces:
+                piece.file.borrow_nodata(other.pieces[0].file)
         yield earlier, later
 
 

@@ -131,7 +131,7 @@ def _read_padded(read: Reader, extent: Window, window: Window) -> Pixels:
 
 def _read_shrunk(read: Reader, extent: Window, window: Window, factor: int) -> Pixels:
     """Means over squares of `factor` pixels, read a strip at a time. The window counts in those squares."""
-    strips, shares = [], []
+    strips, mostly_valid = [], []
     for strip in blocks(window, window.width, max(1, _PIXELS_PER_READ // (window.width * factor**2))):
         values, valid = _read_padded(read, extent, Window(*(side * factor for side in strip.flatten())))
         size = (strip.width, strip.height)
@@ -141,5 +141,10 @@ def _read_shrunk(read: Reader, extent: Window, window: Window, factor: int) -> P
             for v in values
         ]
         strips.append(np.stack(sums) / np.maximum(share, 1e-6))
-        shares.append(share)
-    return np.concatenate(strips, axis=1), np.concatenate(shares) >= 0.499
+        # A square that the file's edge cuts is judged by its part inside.
+        rows, columns = (
+            np.clip(side / factor - np.arange(*span), 0, 1)
+            for side, span in zip((extent.height, extent.width), strip.toranges(), strict=True)
+        )
+        mostly_valid.append(share >= 0.499 * np.outer(rows, columns))
+    return np.concatenate(strips, axis=1), np.concatenate(mostly_valid)

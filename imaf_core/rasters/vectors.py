@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pyogrio
-import pyogrio.raw
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio import features
@@ -17,6 +16,7 @@ from rasterio.windows import Window
 from ..errors import InputError
 from .files import is_local, parse_crs
 from .grid import Grid, transform_points
+from .ogr import pyogrio
 
 _LAYER = "|layername="
 
@@ -30,6 +30,12 @@ def is_vector(path: str) -> bool:
 
 def read_polygons(path: str, crs: CRS | None) -> np.ndarray:
     """The valid single polygons of a vector file, in `crs`. `path|layername=NAME` picks a layer."""
+    meta, shapes, _ = read_layer(path)
+    return polygons_in(shapes, parse_crs(meta["crs"]) if meta["crs"] else None, crs)
+
+
+def read_layer(path: str, attributes: bool = False) -> tuple[dict[str, Any], np.ndarray, list[np.ndarray]]:
+    """A polygon layer as it is stored: pyogrio's description of it, a shape or None for each row, and its fields."""
     file, _, layer = path.partition(_LAYER)
     if is_local(file) and not Path(file).exists():
         raise InputError("{path} was not found. Check the path.", path=file)
@@ -44,7 +50,9 @@ def read_polygons(path: str, crs: CRS | None) -> np.ndarray:
         with warnings.catch_warnings(
             action="ignore"
         ):  # about measured and unclosed rings, which are repaired
-            meta, _, wkb, _ = pyogrio.raw.read(file, layer=layer or layers[0], columns=[], force_2d=True)
+            meta, _, wkb, fields = pyogrio.raw.read(
+                file, layer=layer or layers[0], columns=None if attributes else [], force_2d=True
+            )
     except (DataSourceError, DataLayerError, IndexError):
         raise InputError(
             "{path} could not be read as polygons. Save it as a GeoPackage.", path=path
@@ -52,7 +60,7 @@ def read_polygons(path: str, crs: CRS | None) -> np.ndarray:
     shapes = shapely.from_wkb(wkb, on_invalid="ignore")
     if (shapely.get_dimensions(shapes) >= 0).any() and not (shapely.get_dimensions(shapes) == 2).any():
         raise InputError("{path} holds points or lines. Give polygons.", path=path)
-    return polygons_in(shapes, parse_crs(meta["crs"]) if meta["crs"] else None, crs)
+    return meta, shapes, fields
 
 
 def polygons_in(shapes: np.ndarray, source: CRS | None, target: CRS | None) -> np.ndarray:

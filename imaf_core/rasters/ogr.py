@@ -1,0 +1,23 @@
+"""pyogrio, made to take a file's path as it is. Import it from here."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import pyogrio
+import pyogrio.errors
+import pyogrio.raw
+import pyogrio.util
+
+_parse_uri = pyogrio.util._parse_uri
+
+
+def _parse_unless_file(path: str) -> tuple[str, str, str]:
+    # pyogrio takes what comes before a "!" for an archive, and would open another file for "/maps!/a.gpkg".
+    is_file = "!" in path and Path(path).parent.is_dir() and not Path(path.partition("!")[0]).is_file()
+    return (path, "", "") if is_file else _parse_uri(path)
+
+
+pyogrio.util._parse_uri = _parse_unless_file
+
+__all__ = ["pyogrio"]

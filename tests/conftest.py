@@ -1,0 +1,3 @@
+import os
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
