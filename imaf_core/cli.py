@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import json
 import signal
 import sys
+import time
 from collections.abc import Sequence
 from typing import Any
 
+from . import imports
 from .errors import Cancelled, InputError
 from .events import Event, Feedback, Note, Progress
 from .jobs import JOBS, Job, Source
 from .messages import redact
 from .options import Declared, Option
+
+_LOG_SECONDS = 5
+
+
+def command() -> None:
+    """The process's entry point."""
+    imports.owns_process = True
+    status = main()
+    gc.freeze()  # or exiting would first walk every object of every library
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -130,6 +143,7 @@ class Console:
 
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
+        self._began = time.monotonic()
         self._bar: Any = None
         self._held: list[str] | None = []
 
@@ -142,10 +156,12 @@ class Console:
                 self._show(event)
 
     def _show(self, progress: Progress) -> None:
+        if not sys.stderr.isatty() and time.monotonic() - self._began < _LOG_SECONDS:
+            return
         from tqdm import tqdm
 
         if self._bar is None:
-            pace = {} if sys.stderr.isatty() else {"mininterval": 10, "delay": 5}
+            pace = {} if sys.stderr.isatty() else {"mininterval": _LOG_SECONDS}
             self._bar = tqdm(
                 total=1, miniters=0, leave=False, bar_format="{percentage:3.0f}%|{bar:30}| {desc}", **pace
             )

@@ -6,6 +6,8 @@ import importlib
 import sys
 from types import ModuleType
 
+owns_process = False  # true for the command and the worker, false inside a user's program
+
 
 def import_without(name: str, *unwanted: str) -> ModuleType:
     hidden = [other for other in unwanted if other not in sys.modules]
