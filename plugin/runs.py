@@ -29,6 +29,7 @@ from .result import Result
 from .worker import run_job
 
 Report = dict[str, Any]
+_SAVING_SECONDS = 60  # a cancelled training still saves what it has learnt
 
 
 def replacing(folder: Path) -> AbstractContextManager[None]:
@@ -61,7 +62,7 @@ def improve(result: Result, feedback: Feedback) -> None:
     names = (result.folder / f"improved-{number}{cards.SUFFIX}" for number in itertools.count(1))
     model = next(path for path in names if not path.exists())
     dates = {"before": result.before.source, "after": result.after.source}
-    run_job(ImproveJob(folder=str(result.folder), out=str(model), **dates), feedback)
+    run_job(ImproveJob(folder=str(result.folder), out=str(model), **dates), feedback, _SAVING_SECONDS)
     user_models.add(model)
     settings = {
         name: value for name, value in result.report["settings"].items() if name in DetectJob.options()

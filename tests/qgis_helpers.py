@@ -12,6 +12,8 @@ from osgeo import gdal
 from qgis.core import QgsFeature, QgsGeometry, QgsProject, QgsRasterLayer, QgsRectangle, QgsVectorLayer
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, QEventLoop, QTimer
 
+gdal.UseExceptions()  # as QGIS's own Processing plugin does
+
 ROOT = Path(__file__).resolve().parents[1]
 TOWN_CORNER = (500_000, 5_000_000)  # top left, in EPSG:32631, with 0.5 m pixels
 
@@ -80,7 +82,11 @@ def read_report(folder):
 
 
 def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+    """Without the statistics that QGIS leaves beside any raster that it shows."""
+    files = (
+        path for path in Path(folder).rglob("*") if path.is_file() and not path.name.endswith(".aux.xml")
+    )
+    return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
 def add_raster(source, name=None, provider="gdal"):
@@ -145,3 +151,28 @@ def run_in_qgis(profile, script, function, *arguments, seconds=240):
     answers = [line[len("ANSWER ") :] for line in output.splitlines() if line.startswith("ANSWER ")]
     assert answers and process.returncode == 0, f"QGIS ended with status {process.returncode}:\n{output}"
     return json.loads(answers[0])
+
+
+def translated(source, path, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with gdal.ExceptionMgr():
+        gdal.Translate(str(path), str(source), **options)
+    return path
+
+
+def agreement(folder, clean):
+    """F1 between two results, by place on the clean one's grid, where both have data."""
+    with gdal.ExceptionMgr():
+        reference = gdal.Open(str(clean / "change.tif"))
+        placed = gdal.GetDriverByName("MEM").CreateCopy("", reference)
+        placed.GetRasterBand(1).Fill(255)
+        gdal.Warp(placed, str(folder / "change.tif"))
+    own, expected = placed.ReadAsArray(), reference.ReadAsArray()
+    both = (own != 255) & (expected != 255)
+    return f1(own[both], expected[both])
+
+
+def open_files(folder):
+    """Those that this process holds under the folder. Windows would refuse to replace them."""
+    links = (os.path.realpath(link) for link in Path("/proc/self/fd").glob("*"))
+    return sorted({Path(link).name for link in links if link.startswith(f"{folder}/")})

@@ -72,7 +72,7 @@ class AreaPicker(QWidget):
     def state(self) -> dict[str, Any]:
         state = {
             "kind": self.kind.currentData(),
-            "layer": self.layer.layer_id(),
+            "layer": self.layer.state(),
             "selected": self.selected_only.isChecked(),
         }
         if state["kind"] == EXTENT and self.extent_box.isValid():
@@ -83,7 +83,7 @@ class AreaPicker(QWidget):
 
     def restore(self, state: dict[str, Any]) -> None:
         self.set_kind(state.get("kind", EVERYWHERE))
-        self.layer.set_layer_id(state.get("layer"))
+        self.layer.restore(state.get("layer"))
         self.selected_only.setChecked(state.get("selected", False))
         if "extent" in state:
             crs = QgsCoordinateReferenceSystem.fromWkt(state["crs"])

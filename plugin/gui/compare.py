@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from qgis.core import QgsMapRendererParallelJob, QgsMapSettings, QgsRasterLayer
+from qgis.core import QgsMapRendererParallelJob, QgsMapSettings
 from qgis.PyQt.QtCore import QRectF, Qt, QTimer
 from qgis.PyQt.QtGui import QColor, QPen, QPixmap
 from qgis.PyQt.QtWidgets import (
@@ -17,7 +17,7 @@ from qgis.PyQt.QtWidgets import (
 from qgis.utils import iface
 
 from ..i18n import tr
-from ..layers.results import is_ours
+from ..layers.results import overlays
 from ..layers.styles import HIGHLIGHT_COLOUR
 from .session import Session
 from .widgets import column, shrinkable, text_label
@@ -122,9 +122,7 @@ class Compare(QGroupBox):
         canvas, result = iface.mapCanvas(), self._session.result
         if result is None:
             return
-        above = [
-            layer for layer in canvas.layers() if is_ours(layer) or not isinstance(layer, QgsRasterLayer)
-        ]
+        above = overlays(canvas.layers())
         for date in (result.before, result.after):
             settings = QgsMapSettings(canvas.mapSettings())
             settings.setLayers([*above, date.shown()])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsRasterLayer
+from qgis.core import Qgis, QgsMapLayer, QgsRasterLayer
 from qgis.gui import QgsMapLayerComboBox
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QToolButton, QWidget
@@ -30,12 +30,11 @@ class LayerBox(QgsMapLayerComboBox):
         if first <= self.currentIndex() <= last:
             self.setCurrentIndex(0)
 
-    def layer_id(self) -> str:
-        layer = self.currentLayer()
-        return str(layer.id()) if layer is not None else ""
+    def state(self) -> str:
+        return project_settings.stored_layer(self.currentLayer())
 
-    def set_layer_id(self, layer_id: str | None) -> None:
-        self.setLayer(QgsProject.instance().mapLayer(layer_id or ""))
+    def restore(self, state: str | None) -> None:
+        self.setLayer(project_settings.restored_layer(state))
 
 
 class DatePicker(QWidget):
@@ -79,13 +78,13 @@ class DatePicker(QWidget):
         return (
             {"path": project_settings.stored_path(value)}
             if isinstance(value, str)
-            else {"layer": self.box.layer_id()}
+            else {"layer": self.box.state()}
         )
 
     def restore(self, state: dict[str, Any]) -> None:
         self.box.setAdditionalItems([])
         path = project_settings.restored_path(state.get("path"))
-        self.set_value(path or QgsProject.instance().mapLayer(state.get("layer", "")))
+        self.set_value(path or project_settings.restored_layer(state.get("layer")))
 
     def _browse_folder(self) -> None:
         if path := QFileDialog.getExistingDirectory(self, tr("Use a file or a folder"), self._path):

@@ -33,6 +33,12 @@ def results_home() -> Path:
     return Path(QgsProject.instance().homePath() or documents, "IMAF")
 
 
+def short_path(path: Path) -> str:
+    """From the project's folder, if it lies there."""
+    home = QgsProject.instance().homePath()
+    return str(path.relative_to(home) if home and path.is_relative_to(home) else path)
+
+
 class DetectPage(QWidget):
     """Only the choices. `Detection` acts on them."""
 
@@ -118,7 +124,7 @@ class DetectPage(QWidget):
         self.web_pixel_size.setVisible(is_web)
         self._form.labelForField(self.web_pixel_size).setVisible(is_web)
         self.options.numbers["pixel_size"].setEnabled(not is_web)
-        self.folder.lineEdit().setPlaceholderText(str(self._default_folder()))
+        self.folder.lineEdit().setPlaceholderText(short_path(self._default_folder()))
         self.plan.refresh()
         if self._remembering:
             model = self.model.value()

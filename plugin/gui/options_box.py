@@ -32,7 +32,7 @@ class OptionsBox(QgsCollapsibleGroupBoxBasic):
         layout.addRow(translate(declared["aoi"].label), self.area)
 
         kinds = Qgis.LayerFilter.RasterLayer | Qgis.LayerFilter.PolygonLayer
-        self.masks = {date: LayerBox(kinds) for date in DATES}
+        self.masks = {date: LayerBox(kinds, tr("None")) for date in DATES}
         self.bands = {date: QLineEdit() for date in DATES}
         for date, mask in self.masks.items():
             mask.setToolTip(translate(of_date["mask"].help))
@@ -41,13 +41,14 @@ class OptionsBox(QgsCollapsibleGroupBoxBasic):
         for date, bands in self.bands.items():
             bands.setToolTip(translate(of_date["bands"].help))
             bands.setPlaceholderText("red=3,green=2,blue=1")
+            bands.setMinimumWidth(120)
             bands.textChanged.connect(self.changed)
             layout.addRow(tr("{date}: bands", date=Message(declared[date].label)), bands)
 
         self.numbers = {
-            "threshold": number_box(declared["threshold"], unset=tr("The model's own")),
+            "threshold": number_box(declared["threshold"], unset=tr("Default")),
             "min_area": number_box(declared["min_area"], " m²", 1),
-            "pixel_size": number_box(declared["pixel_size"], " m", 3, unset=tr("The imagery's own")),
+            "pixel_size": number_box(declared["pixel_size"], " m", 3, unset=tr("Default")),
         }
         self.numbers["threshold"].setSingleStep(0.05)
         for name, box in self.numbers.items():
@@ -77,7 +78,7 @@ class OptionsBox(QgsCollapsibleGroupBoxBasic):
         return {
             **self.settings(),
             "area": self.area.state(),
-            "masks": {date: mask.layer_id() for date, mask in self.masks.items()},
+            "masks": {date: mask.state() for date, mask in self.masks.items()},
             "bands": {date: bands.text() for date, bands in self.bands.items()},
         }
 
@@ -85,7 +86,7 @@ class OptionsBox(QgsCollapsibleGroupBoxBasic):
         declared = DetectJob.options()
         self.area.restore(state.get("area", {}))
         for date in DATES:
-            self.masks[date].set_layer_id(state.get("masks", {}).get(date))
+            self.masks[date].restore(state.get("masks", {}).get(date))
             self.bands[date].setText(state.get("bands", {}).get(date, ""))
         for name, box in self.numbers.items():
             box.setValue(state.get(name, 0))

@@ -1,12 +1,13 @@
-"""What the dock remembers with the project. A layer is kept by its id, so no source and no secret is."""
+"""What the dock remembers with the project. No layer's source, and so no secret, is among it."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProject
+from qgis.core import QgsMapLayer, QgsProject
 
 _SCOPE = "imaf"
 
@@ -18,6 +19,16 @@ def read(key: str) -> dict[str, Any]:
 def write(key: str, state: dict[str, Any]) -> None:
     if state != read(key):
         QgsProject.instance().writeEntry(_SCOPE, key, json.dumps(state))
+
+
+def stored_layer(layer: QgsMapLayer | None) -> str:
+    """Not the id itself, which holds the token of a layer that QGIS named after its URL."""
+    return hashlib.sha256(layer.id().encode()).hexdigest()[:16] if layer is not None else ""
+
+
+def restored_layer(stored: str | None) -> QgsMapLayer | None:
+    layers = QgsProject.instance().mapLayers().values()
+    return next((layer for layer in layers if stored_layer(layer) == stored), None)
 
 
 def stored_path(path: str) -> list[str]:

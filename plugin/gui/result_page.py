@@ -17,7 +17,7 @@ from ..i18n import tr, translate
 from ..result import Result
 from ..worker import run_job
 from .compare import Compare
-from .detect_page import results_home
+from .detect_page import results_home, short_path
 from .session import Session
 from .widgets import area_text, button, column, form, number_box, number_text, row, text_label
 
@@ -49,6 +49,7 @@ class Tuner(QGroupBox):
         declared = ThresholdJob.options()
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(1, 100)
+        self.slider.setMinimumWidth(100)
         self.slider.setToolTip(tr("Lower finds more, and gives more false alarms."))
         self._percent = QLabel()
         self._percent.setMinimumWidth(self.fontMetrics().horizontalAdvance("0.000"))
@@ -141,13 +142,7 @@ class ResultPage(QWidget):
                     device=result.report["device"],
                 )
             )
-            # With places to break the line at.
-            lines.append(
-                tr(
-                    "Saved in {folder}",
-                    folder=str(result.folder).replace("/", "/\u200b").replace("\\", "\\\u200b"),
-                )
-            )
+            lines.append(tr("Saved in {folder}", folder=short_path(result.folder)))
             if not result.has_imagery:
                 lines.append(
                     tr(

@@ -123,13 +123,14 @@ class ReviewPage(QWidget):
             ("N", tr("No interest"), lambda: self._decide(review_format.NO_INTEREST)),
             ("S", tr("Skip"), reviewer.skip),
             ("U", tr("Undo"), reviewer.undo),
-            ("D", tr("Draw missed"), self._draw),
+            ("D", tr("Draw"), self._draw),
         ]
         for place, (key, text, action) in enumerate(controls):
             self._keys[ord(key)] = messages.guarded(action)  # Qt's codes for letters are their capitals'
             self.buttons[key] = button(f"{text} ({key})", lambda key=key: self._press(ord(key)))  # type: ignore[misc]
             self.buttons[key].setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             grid.addWidget(self.buttons[key], place // 2, place % 2)
+        self.buttons["D"].setToolTip(tr("Draw a change that the model missed"))
         self.buttons["N"].setToolTip(tr("A real change, but not of the kind that you look for"))
         self.buttons["S"].setToolTip(
             tr("The arrow keys go to the previous and the next polygon, decided or not")
@@ -201,7 +202,7 @@ class ReviewPage(QWidget):
 
     def _show(self) -> None:
         review, item, result = self.reviewer.review, self.reviewer.item, self.reviewer.result
-        for part in (self.order, self.remarks, self._controls):
+        for part in (self.order, self._controls):
             part.setEnabled(review is not None)
         for key in "AFNS":
             self.buttons[key].setEnabled(item is not None)

@@ -88,10 +88,11 @@ def number_box(option: Option, suffix: str = "", decimals: int = 2, unset: str =
     box.setDecimals(decimals)
     box.setRange(0 if unset else option.minimum or 0, option.maximum or 1e8)
     box.setSuffix(suffix)
-    box.setSpecialValueText(unset)
+    if unset:
+        box.setSpecialValueText(unset)
     box.setToolTip(translate(option.help))
     box.setKeyboardTracking(False)
-    box.setMinimumWidth(80)
+    box.setMinimumWidth(100)
     box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return box
 

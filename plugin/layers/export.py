@@ -15,13 +15,12 @@ from qgis.core import (
     QgsCoordinateTransformContext,
     QgsDistanceArea,
     QgsPointXY,
+    QgsRasterBlock,
     QgsRasterBlockFeedback,
     QgsRasterDataProvider,
-    QgsRasterFileWriter,
-    QgsRasterPipe,
     QgsRectangle,
 )
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QImage
 
 from ...imaf_core.errors import InputError
 from ...imaf_core.events import Feedback
@@ -29,6 +28,7 @@ from ..tasks import on_cancel
 
 GEOTIFF_OPTIONS = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER"]
 _REQUEST_SIDE = 1024
+_RIM_SHARE = 0.001  # rounding the extent to whole pixels may pass the edge of the imagery
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,14 @@ class ExportGrid:
         width = math.ceil((extent.xMaximum() - left) / step_x - slack)
         height = math.ceil((top - extent.yMinimum()) / step_y - slack)
         return cls(left, top, step_x, step_y, max(width, 1), max(height, 1))
+
+    def windows(self, side: int) -> Iterator[tuple[tuple[int, int], ExportGrid]]:
+        """Each one's first column and row, and its grid."""
+        for row in range(0, self.height, side):
+            for column in range(0, self.width, side):
+                corner = self.left + column * self.step_x, self.top - row * self.step_y
+                size = min(side, self.width - column), min(side, self.height - row)
+                yield (column, row), ExportGrid(*corner, self.step_x, self.step_y, *size)
 
     @property
     def pixels(self) -> int:
@@ -98,9 +106,7 @@ def write_stand_in(
 ) -> None:
     """An empty VRT with an export's grid and bands (description, colour): enough to plan a run."""
     with gdal_errors():
-        dataset = gdal.GetDriverByName("VRT").Create(str(path), grid.width, grid.height, len(bands))
-        dataset.SetGeoTransform((grid.left, grid.step_x, 0, grid.top, 0, -grid.step_y))
-        dataset.SetProjection(crs.toWkt(Qgis.CrsWktVariant.PreferredGdal))
+        dataset = _create("VRT", path, grid, crs, len(bands))
         for number, (description, colour) in enumerate(bands, 1):
             dataset.GetRasterBand(number).SetDescription(description)
             dataset.GetRasterBand(number).SetColorInterpretation(colour)
@@ -111,7 +117,9 @@ def is_picture(provider: QgsRasterDataProvider) -> bool:
     return provider.dataType(1) in (Qgis.DataType.ARGB32, Qgis.DataType.ARGB32_Premultiplied)
 
 
-def copy_dataset(dataset: gdal.Dataset, path: Path, extent: QgsRectangle | None, feedback: Feedback) -> None:
+def copy_dataset(
+    dataset: gdal.Dataset, path: Path, extent: QgsRectangle | None, drop_nodata: bool, feedback: Feedback
+) -> None:
     """Keeps band names, masks, scales and nodata. Control points or RPCs are applied, as QGIS shows them."""
 
     def advance(done: float, *_: object) -> bool:
@@ -130,6 +138,7 @@ def copy_dataset(dataset: gdal.Dataset, path: Path, extent: QgsRectangle | None,
                 dataset,
                 format="GTiff",
                 projWin=window,
+                noData="none" if drop_nodata else None,
                 creationOptions=GEOTIFF_OPTIONS,
                 callback=advance,
             )
@@ -150,47 +159,66 @@ def export_provider(
     name: str,
     feedback: Feedback,
 ) -> None:
-    """The provider's own values, unstyled. A tile that a server does not give has alpha 0, so is nodata."""
-    pipe = QgsRasterPipe()
-    pipe.set(provider.clone())
-    writer = QgsRasterFileWriter(str(path))
-    writer.setOutputFormat("GTiff")
-    writer.setCreateOptions(GEOTIFF_OPTIONS)
-    writer.setMaxTileWidth(_REQUEST_SIDE)
-    writer.setMaxTileHeight(_REQUEST_SIDE)
-    watcher = QgsRasterBlockFeedback()
-
-    def advance(percent: float) -> None:
-        if not feedback.cancelled:
-            feedback.advance(percent / 100)
-
-    watcher.progressChanged.connect(advance, Qt.ConnectionType.DirectConnection)
-    with on_cancel(feedback, watcher.cancel):
-        outcome = writer.writeRaster(
-            pipe, grid.width, grid.height, grid.extent, crs, QgsCoordinateTransformContext(), watcher
-        )
-    feedback.check_cancelled()
-    if outcome != Qgis.RasterFileWriterResult.Success:
-        raise InputError(
-            "QGIS could not read {layer} and write it to {folder}. Check that the layer draws, and that the "
-            "disk has room.",
-            layer=name,
-            folder=path.parent.parent,
-        )
-    if is_picture(provider):
-        _check_coverage(path, name, feedback)
-
-
-def _check_coverage(path: Path, name: str, feedback: Feedback) -> None:
-    with gdal_errors():
-        dataset = gdal.Open(str(path))
-        lowest, highest = dataset.GetRasterBand(4).ComputeRasterMinMax(False)
-        del dataset
-    if not highest:
+    """The provider's own values, unstyled. A tile that a server does not give is transparent, so nodata."""
+    watcher, picture = QgsRasterBlockFeedback(), is_picture(provider)
+    count, kind = (3, gdal.GDT_Byte) if picture else (provider.bandCount(), gdal.GDT_Float32)
+    windows, observed = list(grid.windows(_REQUEST_SIDE)), 0
+    with on_cancel(feedback, watcher.cancel), gdal_errors():
+        # An alpha band could be taken for near infrared, so the mask is a mask.
+        dataset = _create("GTiff", path, grid, crs, count, kind, GEOTIFF_OPTIONS)
+        try:
+            dataset.CreateMaskBand(gdal.GMF_PER_DATASET)
+            for done, (place, part) in enumerate(windows):
+                feedback.advance(done / len(windows))
+                numbers = [1] if picture else range(1, count + 1)
+                blocks = [provider.block(n, part.extent, part.width, part.height, watcher) for n in numbers]
+                feedback.check_cancelled()
+                if not all(block and block.isValid() for block in blocks):
+                    raise InputError("QGIS could not read {layer}. Check that it draws.", layer=name)
+                window = (*place, part.width, part.height)
+                mask = (_write_picture if picture else _write_values)(dataset, window, blocks)
+                dataset.GetRasterBand(1).GetMaskBand().WriteRaster(*window, mask)
+                observed += len(mask) - mask.count(0)
+        finally:
+            del dataset
+    if not observed:
         raise InputError(
             "{layer} gave no imagery for this area at this pixel size. Check that it draws there, "
             "or choose a larger pixel size.",
             layer=name,
         )
-    if not lowest:
+    if picture and observed < (1 - _RIM_SHARE) * grid.pixels:
         feedback.warn("{layer} gave no imagery for part of the area, which is left as nodata.", layer=name)
+
+
+def _write_picture(dataset: gdal.Dataset, window: tuple[int, ...], blocks: list[QgsRasterBlock]) -> bytes:
+    """Returns the mask. A half-transparent pixel is a blend with a missing tile, so is left out too."""
+    image = blocks[0].image().convertToFormat(QImage.Format.Format_RGBA8888)
+    data = image.constBits().asstring(image.sizeInBytes())
+    layout = {"buf_pixel_space": 4, "buf_line_space": image.bytesPerLine(), "buf_band_space": 1}
+    dataset.WriteRaster(*window, data, **layout)
+    return bytes(data[3::4].translate(bytes(255) + b"\xff"))
+
+
+def _write_values(dataset: gdal.Dataset, window: tuple[int, ...], blocks: list[QgsRasterBlock]) -> bytes:
+    """Returns the mask."""
+    mask = bytearray(b"\xff" * window[2] * window[3])
+    for number, block in enumerate(blocks, 1):
+        band = dataset.GetRasterBand(number)
+        if block.hasNoDataValue():
+            band.SetNoDataValue(block.noDataValue())
+        elif block.hasNoData():
+            for place in filter(block.isNoData, range(len(mask))):
+                mask[place] = 0
+        kind = gdal.GetDataTypeByName(Qgis.DataType(block.dataType()).name)
+        band.WriteRaster(*window, bytes(block.data()), buf_type=kind)
+    return bytes(mask)
+
+
+def _create(
+    driver: str, path: Path, grid: ExportGrid, crs: QgsCoordinateReferenceSystem, *layout: object
+) -> gdal.Dataset:
+    dataset = gdal.GetDriverByName(driver).Create(str(path), grid.width, grid.height, *layout)
+    dataset.SetGeoTransform((grid.left, grid.step_x, 0, grid.top, 0, -grid.step_y))
+    dataset.SetProjection(crs.toWkt(Qgis.CrsWktVariant.PreferredGdal))
+    return dataset

@@ -114,17 +114,17 @@ def _stack(files: dict[str, list[dict[str, Any]]]) -> str:
     """One VRT over a folder's band files and sheets."""
     folder = session_workspace().folder / f"stack-{uuid.uuid4().hex[:8]}"
     folder.mkdir(parents=True)
-    mosaics, crs = [], None
+    mosaics, crs = [], ""
     with gdal_errors():
         for band, parts in enumerate(files.values()):
             sheets = []
             for part in reversed(parts):  # a VRT's last source is on top, and the runtime's first
                 sheets.append(str(folder / f"{band}-{len(sheets)}.vrt"))
                 sheet = gdal.Translate(sheets[-1], part["path"], format="VRT", bandList=[part["band"]])
-                own = osr.SpatialReference(sheet.GetProjection())
+                own = sheet.GetProjection()
                 crs = crs or own
                 del sheet
-                if own.ExportToWkt() and not own.IsSame(crs):
+                if own and not osr.SpatialReference(own).IsSame(osr.SpatialReference(crs)):
                     gdal.Warp(f"{sheets[-1]}.vrt", sheets[-1], format="VRT", dstSRS=crs, dstNodata=0)
                     sheets[-1] += ".vrt"
             mosaics.append(sheets[0] if len(sheets) == 1 else str(folder / f"{band}.vrt"))

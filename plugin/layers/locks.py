@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from ..tasks import in_main_thread
 
 # A script may be blocking the main thread to wait for this very job.
 _PATIENCE_SECONDS = 5
+_RENDER_STOP_SECONDS = 0.2
 
 
 def canonical(path: str | Path) -> str:
@@ -50,11 +52,13 @@ class _Detached:
         self._crs = {
             layer.id(): (layer.crs(), layer.dataProvider() and layer.dataProvider().crs()) for layer in layers
         }
+        self.was_rendering = False
         if not layers:
             return
         for widget in QApplication.allWidgets():
-            if isinstance(widget, QgsMapCanvas):
-                widget.cancelJobs()  # a render holds the files too
+            if isinstance(widget, QgsMapCanvas) and widget.isDrawing():
+                self.was_rendering = True
+                widget.stopRendering()  # a render holds the files too
         for layer in layers:
             _point(layer, "")
         QgsProject.instance().writeMapLayer.connect(self._keep_source)
@@ -91,6 +95,8 @@ def released(paths: Iterable[Path]) -> Iterator[None]:
         request = in_main_thread(lambda: _Detached(existing))
         futures.wait([request], _PATIENCE_SECONDS)
         detached = None if request.cancel() else request.result()
+        if detached and detached.was_rendering:
+            time.sleep(_RENDER_STOP_SECONDS)
     try:
         yield
     finally:

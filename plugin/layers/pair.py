@@ -100,6 +100,10 @@ class PairInput:
         sketch: bool = False,
     ) -> dict[str, Any]:
         """`before`, `after`, `aoi`, `extent` and `pixel_size`. A `view` narrows the extent, for a preview."""
+        if self.polygons and self.polygons.extent().isEmpty():
+            raise InputError(
+                "{layer} has no polygons to use as the area of interest.", layer=self.polygons.name
+            )
         before, after = (
             date.source(
                 workspace, feedback, self.export_extent(date.raster, feedback, view), self.pixel_size, sketch

@@ -65,6 +65,7 @@ class RasterInput:
         self._file = ""
         self._open_options: list[str] = []
         self._nodata: tuple[float, ...] = ()
+        self._nodata_is_off = False
         self._crs_override: str | None = None
         self.gdal_options = {
             key: value
@@ -93,11 +94,12 @@ class RasterInput:
         if self.crs.isValid() and self.crs != provider.crs():
             self._crs_override = wkt(self.crs)
         self._nodata = _user_nodata(layer)
+        self._nodata_is_off = provider.sourceHasNoDataValue(1) and not provider.useSourceNoDataValue(1)
         self._size = (provider.xSize(), provider.ySize())
         self.needs_pixel_size = not has_own_pixels(layer)
         if layer.providerType() != "gdal":
             self.path = layer.source()
-            self._provider = provider.clone()
+            self._provider = provider.clone()  # only once: a virtual layer's second clone reads garbage
             return
         registry = QgsProviderRegistry.instance()
         parts = registry.decodeUri("gdal", provider.dataSourceUri(True))  # with the login of an authcfg
@@ -145,7 +147,7 @@ class RasterInput:
     def needs_export(self) -> bool:
         if not self._is_layer or self._provider is not None:
             return self._is_layer
-        if self._open_options or "/vsimem/" in self.path:
+        if self._open_options or self._nodata_is_off or "/vsimem/" in self.path:
             return True
         if "/vsi" in self.path and self._file.lower().partition("?")[0].endswith((".tif", ".tiff", ".jp2")):
             return False  # saves opening a remote file twice
@@ -205,7 +207,9 @@ class RasterInput:
 
     def _open(self) -> gdal.Dataset:
         with gdal_errors():
-            return gdal.OpenEx(self.path, gdal.OF_RASTER, open_options=self._open_options)
+            return gdal.OpenEx(
+                self.path, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR, open_options=self._open_options
+            )
 
     def _checked_grid(
         self, dataset: gdal.Dataset | None, extent: QgsRectangle | None, pixel_size: float | None
@@ -249,9 +253,9 @@ class RasterInput:
                 export_provider(self._provider, self.crs, grid, path, self.label, feedback)
             else:
                 whole = (grid.width, grid.height) == self._size
-                copy_dataset(dataset, path, None if whole else grid.extent, feedback)
+                copy_dataset(dataset, path, None if whole else grid.extent, self._nodata_is_off, feedback)
 
-        key = (self.path, self._open_options, grid, self._version(dataset))
+        key = (self.path, self._open_options, self._nodata_is_off, grid, self._version(dataset))
         return workspace.file("raster", ".tif", key, write)
 
     def _version(self, dataset: gdal.Dataset | None) -> object:

@@ -21,6 +21,13 @@ def is_ours(layer: QgsMapLayer) -> bool:
     return bool(layer.customProperty(_ROLE))
 
 
+def overlays(layers: list[QgsMapLayer]) -> list[QgsMapLayer]:
+    """Those to draw over a date. Where the polygons show, the filled raster would only hide the imagery."""
+    outlined = any(layer.customProperty(_ROLE) == POLYGONS for layer in layers)
+    kept = [layer for layer in layers if is_ours(layer) or not isinstance(layer, QgsRasterLayer)]
+    return [layer for layer in kept if not (outlined and layer.customProperty(_ROLE) == CHANGE)]
+
+
 def _open(path: Path, name: str, role: str, table: str = "") -> QgsMapLayer:
     kind = QgsVectorLayer if table else QgsRasterLayer
     options = kind.LayerOptions(False)

@@ -1,6 +1,7 @@
 """QGIS's libraries in this process, with a window of real widgets standing in for the application's own."""
 
 import atexit
+import itertools
 import shutil
 import sys
 import tempfile
@@ -8,11 +9,19 @@ from pathlib import Path
 
 import pytest
 import qgis.utils
-from qgis.core import Qgis, QgsApplication, QgsProcessingContext, QgsProcessingFeedback, QgsProject
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingUtils,
+    QgsProject,
+)
 from qgis.gui import QgsLayerTreeMapCanvasBridge, QgsMapCanvas, QgsMessageBar
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QCoreApplication, QSettings, Qt
 from qgis.PyQt.QtWidgets import QMainWindow, QVBoxLayout, QWidget
-from qgis_helpers import import_plugin, pause, wait_until, write_town
+from qgis_helpers import cli, import_plugin, pause, pixels, wait_until, write_town
 
 
 class Interface:
@@ -22,7 +31,7 @@ class Interface:
         layout = QVBoxLayout(self._window.centralWidget())
         layout.addWidget(self._bar)
         layout.addWidget(self._canvas, 1)
-        self._bridge = QgsLayerTreeMapCanvasBridge(QgsProject.instance().layerTreeRoot(), self._canvas)
+        self.bridge = QgsLayerTreeMapCanvasBridge(QgsProject.instance().layerTreeRoot(), self._canvas)
         self._menu, self.toolbar = (
             self._window.menuBar().addMenu("Raster"),
             self._window.addToolBar("Plugins"),
@@ -70,12 +79,15 @@ APPLICATION = start_application()
 def _session():
     from imaf.plugin import worker
     from imaf.plugin.processing.provider import Provider
-    from qgis.core import QgsProcessingUtils
 
     QgsApplication.processingRegistry().addProvider(provider := Provider())
     yield provider
     worker.shutdown()
     shutil.rmtree(QgsProcessingUtils.tempFolder(), ignore_errors=True)
+    iface = qgis.utils.iface
+    sip.delete(iface.bridge)
+    sip.delete(iface.mainWindow())
+    APPLICATION.exitQgis()
 
 
 @pytest.fixture(autouse=True)
@@ -131,3 +143,31 @@ def dock(iface, tmp_path):
     dock.shutdown()
     iface.removeDockWidget(dock)
     dock.deleteLater()
+
+
+@pytest.fixture(scope="session")
+def clean(town, tmp_path_factory):
+    """The folder of the command line's result for the town, with the `buildings` model."""
+    folder = tmp_path_factory.mktemp("clean")
+    cli("detect", *town[:2], "--out", folder, "--model", "buildings")
+    assert (pixels(folder / "change.tif") == 1).sum() > 1000
+    return folder
+
+
+@pytest.fixture
+def detect(run_algorithm, tmp_path):
+    """Runs imaf:detectchanges into a new folder, which it returns."""
+    folders = (tmp_path / f"result-{number}" for number in itertools.count())
+
+    def run(before, after, **parameters):
+        folder = next(folders)
+        outputs = {"OUTPUT": folder / "change.tif", "OUTPUT_FOLDER": folder}
+        run_algorithm(
+            "imaf:detectchanges",
+            BEFORE=before,
+            AFTER=after,
+            **{"MODEL": "buildings", **outputs, **parameters},
+        )
+        return folder
+
+    return run
