@@ -23,7 +23,7 @@ _LARGEST_HEADER = 10_000_000
 class Tiling:
     """How a network wants a scene cut up.
 
-    A block starts on a multiple of `step` in the scene, and is read with `margin` pixels of context all round.
+    A block starts on a multiple of `step` in the scene, and is read with `margin` pixels of context.
     With `tile` 0 the network takes that whole block, and the margin is then cropped. Otherwise it takes
     `tile`-pixel squares, `step` apart, which are blended, and the margin is `tile - step`.
     """

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import configparser
-from importlib import metadata
 from pathlib import Path
 
 
@@ -11,4 +10,6 @@ def version() -> str:
     plugin = configparser.ConfigParser()
     if plugin.read(Path(__file__).parents[1] / "metadata.txt", encoding="utf-8"):
         return plugin["general"]["version"]
-    return metadata.version("imaf")  # installed from a wheel
+    from importlib import metadata  # slow to load, and needed only when installed from a wheel
+
+    return metadata.version("imaf")

@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import json
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from ..models.irmad import fit_irmad
 from ..parallel import in_background, threaded_map, usable_cores
 from ..rasters.files import is_local
 from ..rasters.grid import blocks, moved
+from ..version import version
 from . import report as reports
 from .journal import Journal, pack, unpack
 from .predictor import Predictor, block_side
@@ -39,7 +40,7 @@ def run(job: DetectJob, feedback: Feedback) -> dict[str, Any]:
     folder = Path(job.out).absolute()
     feedback.stage(Message("Opening the rasters"), 0, 0)
     with set_up(job, feedback) as setup:
-        pair, window = setup.pair, setup.area.window
+        window = setup.area.window
         refuse_overwriting(folder, _input_files(job, setup))
         with staged(folder) as partial:
             refuse_too_little_room(partial, window.width * window.height)
@@ -48,20 +49,26 @@ def run(job: DetectJob, feedback: Feedback) -> dict[str, Any]:
             surveyed = time.monotonic()
 
             report = _report(job, setup, folder, engine)
-            _write_probability(job, setup, engine, partial, _fingerprint(job, setup, report), feedback)
+            with in_background(_polygon_stage) as polygon_stage:
+                _write_probability(job, setup, engine, partial, _fingerprint(job, setup, report), feedback)
             report["timings"] = {
                 "preparation_s": round(surveyed - started, 3),
                 "detection_s": round(time.monotonic() - surveyed, 3),
             }
 
-            from .threshold import (
-                finish,
-            )  # after the blocks, so that a refusal does not wait for its libraries
 
             feedback.stage(Message("Tracing changes"), 0.9, 1)
             report |= reports.describe_notes(feedback)
-            finish(partial / PROBABILITY, partial, report, feedback)
+            polygon_stage.result()(partial / PROBABILITY, partial, report, feedback)
     return report
+
+
+def _polygon_stage() -> Callable[[Path, Path, dict[str, Any], Feedback], None]:
+    """Its libraries load while the network runs."""
+    from ..rasters import ogr  # noqa: F401
+    from .threshold import finish
+
+    return finish
 
 
 def _survey_and_load(job: DetectJob, setup: Setup, feedback: Feedback) -> Engine:
@@ -87,7 +94,8 @@ def _write_probability(
     area = setup.area.window
     side = round_up(job.tile_size or block_side(setup.card, setup.pair, engine), setup.card.tiling.step)
     count = -(-area.width // side) * -(-area.height // side)
-    windows = (window for strip in blocks(area, area.width, side) for window in blocks(strip, side))
+    panels = blocks(area, round_up(setup.pair.panel_width, side), area.height)
+    windows = (window for panel in panels for window in blocks(panel, side))
     with (
         byte_raster(partial / PROBABILITY, setup.pair.grid.cut(area), "probability of change (%)") as raster,
         closing(Journal(partial / JOURNAL, fingerprint + side.to_bytes(4))) as journal,
@@ -168,6 +176,6 @@ def _fingerprint(job: DetectJob, setup: Setup, report: dict[str, Any]) -> bytes:
     """Differs unless every block would come out the same."""
     files = [Path(name) for name in _input_files(job, setup)]
     stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
-    settings = [job.thorough, job.aoi]
+    settings = [job.thorough, job.aoi, version()]
     facts = [stamps, settings, *(report[key] for key in ("inputs", "model", "grid", "shift"))]
     return hashlib.sha256(json.dumps(facts).encode()).digest()

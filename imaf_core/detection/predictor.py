@@ -1,4 +1,4 @@
-"""The block function: a window of the result in, its probabilities out. Threads and clusters both run this."""
+"""The block function: a window of the result in, its probabilities out. Threads and clusters run it."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from ..rasters.resample import extend_into_gaps
 from .area import Area
 from .tiling import context_window
 
+CPU_BLOCK, GPU_BLOCK = 512, 1024
 _FLIPS = ((), (-1,), (-2,), (-2, -1))
 
 
@@ -82,7 +83,5 @@ def enlarges(card: ModelCard, pair: Pair) -> bool:
 
 
 def block_side(card: ModelCard, pair: Pair, engine: Engine) -> int:
-    side = (1024 if engine.description.startswith(("CUDA", "GPU")) else 512) // (
-        2 if enlarges(card, pair) else 1
-    )
-    return max(side, 8 * card.tiling.margin)
+    side = CPU_BLOCK if engine.description.startswith("CPU") else GPU_BLOCK
+    return max(side // 2 if enlarges(card, pair) else side, 8 * card.tiling.margin)

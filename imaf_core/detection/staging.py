@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -43,20 +43,23 @@ def staged(folder: Path) -> Iterator[Path]:
         ) from None
     except OSError as error:
         raise InputError(
-            "The results could not be written to {folder} ({reason}). Check that it is a folder you may write to, "
+            "The results could not be written to {folder} ({reason}). Check that it is a folder you may "
+            "write to, "
             "that the disk has room, and that no other program has its files open.",
             folder=folder,
             reason=error.strerror or error,
         ) from None
 
 
-def refuse_overwriting(folder: Path, inputs: Iterable[str]) -> None:
-    targets = [path for path in (folder, *(folder / name for name in OUTPUTS)) if os.path.exists(path)]  # noqa: PTH110
-    for path in inputs:
-        if targets and os.path.exists(path) and any(target.samefile(path) for target in targets):  # noqa: PTH110
-            raise InputError(
-                "The results would overwrite the input {path}. Choose another folder.", path=path
-            )
+def refuse_overwriting(folder: Path, inputs: list[str]) -> None:
+    for target in (folder, *(folder / name for name in OUTPUTS)):
+        with suppress(OSError):  # no such target
+            found = target.stat()
+            for path in inputs:
+                if Path(path).exists() and os.path.samestat(found, Path(path).stat()):
+                    raise InputError(
+                        "The results would overwrite the input {path}. Choose another folder.", path=path
+                    )
 
 
 def refuse_too_little_room(folder: Path, pixels: int) -> None:

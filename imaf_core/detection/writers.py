@@ -25,7 +25,7 @@ _POLYGONS_PER_WRITE = 50_000
 
 @contextmanager
 def byte_raster(path: Path, grid: Grid, description: str) -> Iterator[Any]:
-    """A tiled, compressed GeoTIFF to write. It gets overviews on closing, and raises `OSError` unless whole."""
+    """A tiled, compressed GeoTIFF to write. Closing adds overviews, and raises `OSError` unless whole."""
     profile = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "compress": "deflate", "zlevel": 1}
     profile |= {"bigtiff": "if_safer", "num_threads": usable_cores(), "nodata": NODATA, "dtype": "uint8"}
     levels = max(1, (max(grid.width, grid.height) // (2 * TILE)).bit_length())

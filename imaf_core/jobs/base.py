@@ -40,8 +40,8 @@ class Source(Declared):
 class Job(Declared):
     """A subclass's docstring is its help.
 
-    Its `module` has `run(job, feedback)`, which returns a JSON object, and `describe(result)`, which puts that
-    into words for a terminal. A result with a true "failed" makes the command exit with status 1.
+    Its `module` has `run(job, feedback)`, which returns a JSON object, and `describe(result)`, which puts
+    that into words. A result with a true "failed" makes the command exit with status 1.
     """
 
     command: ClassVar[str]

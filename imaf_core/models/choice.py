@@ -32,7 +32,8 @@ def choose_model(before: Date, after: Date, pixel_size: float | None, feedback: 
     size = lay_out(before, after, RGB, Feedback(), pixel_size=pixel_size).pixel_size
     if size is None:
         feedback.note(
-            "Chose buildings, since the images have no georeferencing. Give their pixel size if it is over 1 m."
+            "Chose buildings, since the images have no georeferencing. Give their pixel size if it is over "
+            "1 m."
         )
         return "buildings"
     for name in _FINEST_FIRST:
@@ -50,14 +51,16 @@ def explain_model(card: ModelCard, pixel_size: float | None, feedback: Feedback)
         feedback.note("Its terms: {terms}.", terms=_card_text(card.terms))
     if pixel_size and card.coarsest_pixel_size and pixel_size > _SLACK * card.coarsest_pixel_size:
         feedback.warn(
-            "{model} was made for pixels up to {limit:.3g} m, and these are {size:.3g} m. Expect it to miss changes.",
+            "{model} was made for pixels up to {limit:.3g} m, and these are {size:.3g} m. Expect it to miss "
+            "changes.",
             model=card.name,
             limit=card.coarsest_pixel_size,
             size=pixel_size,
         )
     elif pixel_size and card.pixel_size and pixel_size < card.pixel_size / 3:
         feedback.warn(
-            "{model} was made for {own:.3g} m pixels, and these are {size:.3g} m. Set the pixel size to match.",
+            "{model} was made for {own:.3g} m pixels, and these are {size:.3g} m. Set the pixel size to "
+            "match.",
             model=card.name,
             own=card.pixel_size,
             size=pixel_size,

@@ -81,7 +81,7 @@ def fit_irmad(sample: Block) -> Irmad:
 
 
 def _textured_pixels(sample: Block) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and columns to fit on. Open water agrees so well between dates that it would set the noise level."""
+    """Rows and columns to fit on. Open water agrees so well that it would set the noise level."""
     detail = np.zeros(sample.valid.shape, np.float32)
     for date in (sample.before, sample.after):
         for band in date[:: -(-len(date) // 3)]:
@@ -109,7 +109,7 @@ def _alteration_variates(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def automatic_threshold(distances: np.ndarray, noise_median: float, noise_limit: float) -> float:
-    """Otsu's threshold if the pixels above it are mostly beyond the noise, and otherwise the limit of the noise.
+    """Otsu's threshold if the pixels above it are mostly beyond the noise, else the limit of the noise.
 
     Otsu's alone splits any histogram in two, even one with no change in it.
     """

@@ -12,12 +12,13 @@ from .shift import NODES, Shift
 
 PATCH = 128
 FURTHEST = 28  # pixels that a patch of that size can measure
-_FEWEST_PIXELS = 40 * 40
+_NARROWEST = 40
 # Peak heights, in standard deviations of a correlation surface.
 _SCENE_PEAK = 6.0
 _PATCH_PEAK = 5.5
-_RIVAL_SHARE = 0.8  # a second peak this high means furrows, one straight road, or nothing at all
+_RIVAL_SHARE = 0.8  # a second peak this high means rows of like houses, one straight road, or nothing at all
 _FEWEST_FOR_FIELD = 16
+_FEW_FREQUENCIES = 8
 
 
 def measure_shift(
@@ -27,7 +28,7 @@ def measure_shift(
 
     `centres` are the patches' columns and rows, in a scene of `size`.
     """
-    usable = [place for place, patch in enumerate(patches) if np.count_nonzero(patch.valid) >= _FEWEST_PIXELS]
+    usable = [place for place, patch in enumerate(patches) if _has_room(patch.valid)]
     if not usable:
         return None
     surfaces = np.stack([_correlation(patches[place], reach) for place in usable])
@@ -46,6 +47,10 @@ def measure_shift(
     return _smooth_field(centres[list(peaks)], np.array(list(peaks.values())), size) or constant
 
 
+def _has_room(valid: np.ndarray) -> bool:
+    return bool(min(valid.any(axis=0).sum(), valid.any(axis=1).sum(), valid.sum() ** 0.5) >= _NARROWEST)
+
+
 @cache
 def _filters() -> tuple[np.ndarray, np.ndarray]:
     inside = np.minimum(np.arange(PATCH) + 0.5, PATCH - 0.5 - np.arange(PATCH))
@@ -58,8 +63,10 @@ def _filters() -> tuple[np.ndarray, np.ndarray]:
 def _detail(image: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """Brightness less its local mean, which leaves no edge where the data ends."""
     known = valid.astype(np.float32)
-    bands = image.astype(np.float32)
-    grey = sum((band - band[valid].mean()) / (band[valid].std() + 1e-12) for band in bands) * known
+    grey = np.zeros(valid.shape, np.float32)
+    for band in image.astype(np.float32):
+        mean, deviation = (moment.item() for moment in cv2.meanStdDev(band, mask=valid.view(np.uint8)))
+        grey += (band - mean) * (known / (deviation + 1e-12))
     local = cv2.blur(grey, (9, 9)) / np.maximum(cv2.blur(known, (9, 9)), 1e-3)
     detail: np.ndarray = (grey - local) * known * _filters()[0]
     return detail
@@ -68,7 +75,10 @@ def _detail(image: np.ndarray, valid: np.ndarray) -> np.ndarray:
 def _correlation(patch: Block, reach: int) -> np.ndarray:
     before, after = (np.fft.rfft2(_detail(image, patch.valid)) for image in (patch.before, patch.after))
     cross = before * after.conj()
-    surface = np.fft.irfft2(cross * (_filters()[1] / (np.abs(cross) + 1e-9)))
+    strength = np.abs(cross)
+    if np.partition(strength.ravel(), -_FEW_FREQUENCIES)[-_FEW_FREQUENCIES:].sum() > strength.sum() / 2:
+        return np.zeros((2 * reach + 1,) * 2)  # furrows or waves, which fit at many shifts
+    surface = np.fft.irfft2(cross * (_filters()[1] / (strength + 1e-9)))
     near = slice(PATCH // 2 - reach, PATCH // 2 + reach + 1)
     scaled: np.ndarray = np.fft.fftshift(surface)[near, near] / (surface.std() + 1e-12)
     return scaled

@@ -50,6 +50,11 @@ class Collar:
         return covered[slices(window, wide)]
 
 
+def may_be_blank(band: np.ndarray) -> bool:
+    """A quick test that spares most 16-bit files the search for a collar."""
+    return bool(band.min() <= 0 or band.max() in (*_FILL_VALUES, 1))
+
+
 def find_collar(read: Reader, width: int, height: int, lossy: bool) -> Collar | None:
     """Looks along the edges, and reads the whole raster only if they are blank for a long stretch."""
     rows = np.unique(np.linspace(0, height - 1, 10).astype(int))

@@ -71,7 +71,8 @@ class Date:
         if not (file.grid.georeferenced and own.georeferenced):
             if (file.grid.width, file.grid.height) != (own.width, own.height):
                 raise InputError(
-                    "The mask {path} cannot be placed on {date}. Georeference both, or give them the same size.",
+                    "The mask {path} cannot be placed on {date}. Georeference both, or give them the same "
+                    "size.",
                     path=path,
                     date=self.name,
                 )
@@ -88,15 +89,17 @@ class Date:
     def missing(self, bands: Sequence[str]) -> list[str]:
         return [band for band in bands if self.own_name(band) is None]
 
+    def pieces_with(self, band: str) -> list[Piece]:
+        name = self.own_name(band)
+        return [piece for piece in self.pieces if name in piece.bands]
+
     def band_numbers(self, bands: Sequence[str]) -> dict[str, int]:
         """Each band's number in its file."""
-        names = {band: self.own_name(band) for band in bands}
-        return {b: next(p.bands[name] for p in self.pieces if name in p.bands) for b, name in names.items()}
+        return {band: self.pieces_with(band)[0].bands[self.own_name(band) or band] for band in bands}
 
     def grid(self, bands: Sequence[str]) -> Grid:
         """A north-up grid over all the files that hold these bands, as fine as the finest."""
-        names = {self.own_name(band) for band in bands}
-        grids = [piece.file.grid for piece in self.pieces if names & piece.bands.keys()]
+        grids = list(dict.fromkeys(piece.file.grid for band in bands for piece in self.pieces_with(band)))
         if not grids[0].georeferenced:
             return max(grids, key=lambda grid: grid.width)
         # Sheets of one series differ a little in ground size; only a real difference picks another lattice.

@@ -7,7 +7,8 @@ import threading
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,9 @@ from rasterio.windows import Window
 
 from ..errors import InputError
 from ..jobs import Source
+from ..parallel import usable_cores
 from .bands import RGB, name_bands
-from .collar import Collar, find_collar
+from .collar import Collar, find_collar, may_be_blank
 from .grid import Grid, overlap
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
@@ -31,6 +33,8 @@ _GDAL_OPTIONS = {
     # Otherwise the missing part of a truncated JPEG reads as grey.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
+    # One thread at a time reads a file, which would starve a GPU or many cores.
+    "GDAL_NUM_THREADS": "ALL_CPUS" if usable_cores() > 4 else "1",
     "GDAL_HTTP_CONNECTTIMEOUT": "20",
     "GDAL_HTTP_MAX_RETRY": "2",
     "GDAL_HTTP_RETRY_DELAY": "1",
@@ -64,14 +68,14 @@ def parse_crs(text: str) -> CRS:
 @contextmanager
 def open_raster(path: str | Path, gdal_options: dict[str, str] | None = None) -> Iterator[Any]:
     """An open dataset. A failure to open or to read it becomes an `InputError` that names it."""
-    with _reading(str(path), gdal_options), _open(str(path)) as dataset:
+    with _reading(str(path), gdal_environment(str(path), gdal_options)), _open(str(path)) as dataset:
         yield dataset
 
 
 @contextmanager
-def _reading(path: str, gdal_options: dict[str, str] | None) -> Iterator[None]:
+def _reading(path: str, environment: AbstractContextManager[object]) -> Iterator[None]:
     try:
-        with gdal_environment(path, gdal_options):
+        with environment:
             yield
     except RasterioError as error:
         raise _damaged(path, error.__cause__ or error) from None
@@ -159,19 +163,9 @@ class RasterFile:
 
     def read(self, indexes: Sequence[int], window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Values and validity within the file's own extent."""
-        with self._lock:
-            if not self._collar:
-                self._collar.append(
-                    find_collar(
-                        lambda w: self._read_declared(indexes, w),
-                        self.grid.width,
-                        self.grid.height,
-                        self._lossy,
-                    )
-                )
         values, valid = self._read_declared(indexes, window)
-        if self._collar[0] is not None:
-            valid &= ~self._collar[0].covers(window)
+        if (self._lossy or may_be_blank(values[0])) and (collar := self._find_collar(indexes)):
+            valid &= ~collar.covers(window)
         if self._palette is None:
             scales, offsets = (
                 tag[np.subtract(indexes, 1), None, None] for tag in (self._scales, self._offsets)
@@ -179,6 +173,13 @@ class RasterFile:
             if (scales != 1).any() or offsets.any():
                 values = values * scales + offsets
         return values, valid
+
+    def _find_collar(self, indexes: Sequence[int]) -> Collar | None:
+        with self._lock:
+            if not self._collar:
+                read = partial(self._read_declared, indexes)
+                self._collar.append(find_collar(read, self.grid.width, self.grid.height, self._lossy))
+            return self._collar[0]
 
     def borrow_nodata(self, other: RasterFile) -> None:
         """Takes the other date's nodata value if it has none. In 8 bits that value could be a real colour."""
@@ -232,7 +233,7 @@ class RasterFile:
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
-        with self._lock, _reading(self.path, self._source.gdal_options):
+        with self._lock, _reading(self.path, self._environment()):
             if self._dataset is None:
                 dataset = _open(self.path)
                 self._handles.callback(dataset.close)
@@ -241,6 +242,13 @@ class RasterFile:
                 self._dataset = dataset
             self._close_least_used()
             yield self._dataset
+
+    def _environment(self) -> AbstractContextManager[object]:
+        # Setting one up takes longer than a small read, and an open GeoTIFF on disk needs none.
+        if self._dataset is not None and self._dataset.driver == "GTiff" and is_local(self.path):
+            return nullcontext()
+        environment: AbstractContextManager[object] = gdal_environment(self.path, self._source.gdal_options)
+        return environment
 
     def _warped(self, dataset: Any) -> Any:
         if not dataset.gcps[0]:

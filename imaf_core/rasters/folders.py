@@ -113,7 +113,7 @@ def _is_vector_package(path: str) -> bool:
 
 
 def _quality_files_beside(path: str) -> list[str]:
-    """The quality band of a stack: its name differs in one word (`x_BOA_10`, `x_SCL_10`), or is the same scene's."""
+    """A stack's quality band: named alike but for one word (`x_BOA_10`, `x_SCL_10`), or of its scene."""
     if not is_local(path) or not Path(path).is_file():
         return []
     stack = Path(path)

@@ -26,7 +26,7 @@ Bounds = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Grid:
-    crs: CRS | None
+    crs: CRS | None = dataclasses.field(hash=False)  # hashing one spells out its WKT
     transform: Affine
     width: int
     height: int

@@ -67,7 +67,8 @@ def lay_out(
     grid = later.cut(window)
     if max(grid.width, grid.height) > LARGEST_SIDE or grid.width * grid.height > MOST_PIXELS:
         raise InputError(
-            "The common grid would be {width} × {height} pixels; the limit is {side} a side and {pixels:.0e} in all. "
+            "The common grid would be {width} × {height} pixels; the limit is {side} a side and "
+            "{pixels:.0e} in all. "
             "Set a larger pixel size, or cut the rasters.",
             width=grid.width,
             height=grid.height,
@@ -82,7 +83,8 @@ def _check_comparable(before: Date, after: Date, earlier: Grid, later: Grid, fee
     if earlier.georeferenced != later.georeferenced:
         placed, unplaced = (before, after) if earlier.georeferenced else (after, before)
         raise InputError(
-            "{placed} is georeferenced but {unplaced} is not. Georeference it, for example with QGIS's Georeferencer.",
+            "{placed} is georeferenced but {unplaced} is not. Georeference it, for example with QGIS's "
+            "Georeferencer.",
             placed=placed.name,
             unplaced=unplaced.name,
         )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
-import pyogrio
-import pyogrio.errors
-import pyogrio.raw
-import pyogrio.util
+from .. import imports
+
+# Its data frame support takes longer to load than a small detection takes, but a user's program may want it.
+_DATA_FRAMES = ("pandas", "geopandas", "pyarrow", "pyproj")
+pyogrio: Any = imports.import_without("pyogrio", *(_DATA_FRAMES if imports.owns_process else ()))
 
 _parse_uri = pyogrio.util._parse_uri
 
@@ -19,5 +21,3 @@ def _parse_unless_file(path: str) -> tuple[str, str, str]:
 
 
 pyogrio.util._parse_uri = _parse_unless_file
-
-__all__ = ["pyogrio"]

@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 from functools import partial
 
 import numpy as np
-from rasterio.env import set_gdal_config
 from rasterio.windows import Window
 
 from ..cards import IRMAD, ModelCard
@@ -20,6 +19,7 @@ from ..models.normalisation import Statistics, measure
 from ..parallel import threaded_map
 from .alignment import FURTHEST, PATCH, measure_shift
 from .bands import RGB, canonical, shared_bands, spelt_out
+from .caching import plan_reading
 from .date import Date
 from .grid import Grid
 from .layout import Layout, lay_out
@@ -27,7 +27,6 @@ from .sample import PATCHES, as_image, sample_scene
 from .shift import Shift
 
 _NOT_GROUND = ("watervapour", "cirrus", "pan")
-_MEGABYTE = 2**20
 
 
 class Pair:
@@ -45,7 +44,7 @@ class Pair:
         # A network forgives a sliver of extrapolated rim; a comparison pixel by pixel would flag it.
         self._rim = 0 if by_pixel else 3
         self._by_pixel = by_pixel
-        self._size_read_cache()
+        self.panel_width = plan_reading((before, after), self.grid, bands)
 
     def read(self, window: Window) -> Block:
         return self._read(self.grid, self.bands, self.shift, window)
@@ -64,7 +63,8 @@ class Pair:
         patches = sample_scene(self.grid, self.read)
         if not patches:
             raise InputError(
-                "{before} and {after} have no valid pixel in common. Check their nodata values, masks and clouds.",
+                "{before} and {after} have no valid pixel in common. Check their nodata values, masks and "
+                "clouds.",
                 before=self.before.name,
                 after=self.after.name,
             )
@@ -95,7 +95,7 @@ class Pair:
         if self.shift is None:
             feedback.note("No shift between the dates could be measured reliably, so none was corrected.")
             return patches
-        if self.shift.largest > 1.5 or factor > 1:
+        if self.shift.largest > 3 or factor > 1:
             # Patches that show the same ground measure what is left more exactly.
             patches = sample_scene(self.grid, self.read) or patches
             if rest := self._measure(patches, self.grid, min(FURTHEST, 10 + 2 * factor)):
@@ -120,20 +120,6 @@ class Pair:
         centres = np.array([(window.col_off, window.row_off) for window in patches]) + PATCH / 2
         may_vary = grid.width * grid.height > 1.5 * PATCHES * PATCH**2
         return measure_shift(visible, centres, (grid.width, grid.height), reach, may_vary)
-
-    def _size_read_cache(self) -> None:
-        """Room for the rows that a row of blocks needs. A file in strips is otherwise decoded again for each block."""
-        wanted = 0.0
-        for date in (self.before, self.after):
-            by_band: dict[str, float] = {}
-            for piece in date.pieces:
-                file = piece.file
-                if file.block_shape[1] >= file.grid.width and piece.bands:
-                    rows = 700 * (self.grid.pixel_size or 1) / (file.grid.pixel_size or 1)
-                    row_bytes = file.grid.width * file.bytes_per_pixel
-                    by_band[next(iter(piece.bands))] = min(rows, file.grid.height) * row_bytes
-            wanted += sum(by_band.values())
-        set_gdal_config("GDAL_CACHEMAX", int(np.clip(wanted, 256 * _MEGABYTE, 2000 * _MEGABYTE)))
 
 
 @contextmanager
@@ -163,7 +149,8 @@ def pair_up(
     for date, flag in ((before, "--before-bands"), (after, "--after-bands")):
         if missing := date.missing(wanted):
             raise InputError(
-                "{date} has the bands {has}, but the model needs {missing} too. Choose another model, or say which "
+                "{date} has the bands {has}, but the model needs {missing} too. Choose another model, or "
+                "say which "
                 "band is which in the Bands option ({flag} {example}).",
                 date=date.name,
                 has=", ".join(date.bands),
@@ -186,7 +173,7 @@ def open_pair(
     pixel_size: float | None = None,
     align: bool = True,
 ) -> Iterator[Pair]:
-    """With a card, that model's bands at its scale; with `bands`, those; with neither, all that the dates share."""
+    """With a card, its bands at its scale; with `bands`, those; with neither, all that the dates share."""
     with open_dates(before, after, feedback) as dates:
         pair = pair_up(*dates, feedback, card, bands, pixel_size)
         pair.survey(feedback, align, card.normalisation if card else "scene")

@@ -14,6 +14,8 @@ from .grid import Grid, blocks, moved, overlap, slices
 Pixels = tuple[np.ndarray, np.ndarray]  # values (bands, rows, columns) and validity (rows, columns)
 Reader = Callable[[Window], Pixels]
 
+cv2.setNumThreads(1)  # blocks already run side by side
+
 _NODE_SPACING = 64  # pixels between exactly reprojected points
 _KERNEL_REACH = 3
 _PIXELS_PER_READ = 4_000_000
@@ -72,7 +74,7 @@ def read_onto(
 
 
 def extend_into_gaps(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Float32 values whose gaps take after their surroundings, so that interpolation does not darken a rim."""
+    """Float32 values whose gaps take after their surroundings, so interpolation darkens no rim."""
     values = values.astype(np.float32)
     if valid.all():
         return values

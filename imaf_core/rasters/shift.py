@@ -46,7 +46,7 @@ class Shift:
         return self.largest >= _NEGLIGIBLE
 
     def read(self, read: Reader, window: Window, reach: int) -> Pixels:
-        """The window with the shift undone. Data counts as present up to `reach` pixels past where it ends."""
+        """The window with the shift undone. Data counts as present up to `reach` pixels past its end."""
         margin = math.ceil(self.largest) + _TAPS
         wide = grown(window, margin)
         values, valid = read(wide)

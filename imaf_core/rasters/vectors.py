@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio import features
 from rasterio.crs import CRS
 from rasterio.windows import Window
@@ -24,7 +23,7 @@ _LAYER = "|layername="
 def is_vector(path: str) -> bool:
     try:
         return any(kind is not None for _, kind in pyogrio.list_layers(path.partition(_LAYER)[0]))
-    except DataSourceError:
+    except pyogrio.errors.DataSourceError:
         return False
 
 
@@ -35,7 +34,7 @@ def read_polygons(path: str, crs: CRS | None) -> np.ndarray:
 
 
 def read_layer(path: str, attributes: bool = False) -> tuple[dict[str, Any], np.ndarray, list[np.ndarray]]:
-    """A polygon layer as it is stored: pyogrio's description of it, a shape or None for each row, and its fields."""
+    """A polygon layer as stored: pyogrio's description, a shape or None for each row, and the fields."""
     file, _, layer = path.partition(_LAYER)
     if is_local(file) and not Path(file).exists():
         raise InputError("{path} was not found. Check the path.", path=file)
@@ -53,7 +52,7 @@ def read_layer(path: str, attributes: bool = False) -> tuple[dict[str, Any], np.
             meta, _, wkb, fields = pyogrio.raw.read(
                 file, layer=layer or layers[0], columns=None if attributes else [], force_2d=True
             )
-    except (DataSourceError, DataLayerError, IndexError):
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, IndexError):
         raise InputError(
             "{path} could not be read as polygons. Save it as a GeoPackage.", path=path
         ) from None

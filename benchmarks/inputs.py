@@ -1,0 +1,105 @@
+"""The speed benchmark's pairs: a synthetic town, repeated to any size, with the earlier date out of register.
+
+inputs.py FOLDER KIND SIDE
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import rasterio
+import rasterio.shutil
+from affine import Affine
+from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from imaf_core.rasters.grid import blocks
+from imaf_core.synthetic import town_blocks, town_profile
+
+PERIOD = 2048
+SHIFT = (1.4, -0.7)
+SENTINEL2 = {
+    "B02": 1,
+    "B03": 1,
+    "B04": 1,
+    "B08": 1,
+    "B05": 2,
+    "B06": 2,
+    "B07": 2,
+    "B8A": 2,
+    "B11": 2,
+    "B12": 2,
+}
+RAW: dict[str, Any] = {"compress": None}
+STORAGE: dict[str, dict[str, Any]] = {"raw": RAW, "speckled": RAW, "striped": {"tiled": False}}
+
+
+def town(speckled: bool) -> list[np.ndarray]:
+    dates = np.zeros((2, 3, PERIOD, PERIOD), np.uint8)
+    for window, images in town_blocks(PERIOD, PERIOD):
+        dates[..., *window.toslices()] = images[:2]
+    if speckled:  # one change in every 11 × 11 pixels
+        dates[1] = dates[0]
+        dates[1, 0, 5:-5:11, 5:-5:11] ^= 0x80
+        return list(dates)
+    move = np.column_stack([np.eye(2), SHIFT])
+    before = [
+        cv2.warpAffine(band, move, band.shape, None, cv2.INTER_CUBIC, cv2.BORDER_WRAP) for band in dates[0]
+    ]
+    return [np.stack(before), dates[1]]
+
+
+def repeat(
+    image: np.ndarray, path: Path, side: int, metres: float, names: Any = None, **storage: Any
+) -> None:
+    profile = town_profile(side, side) | {
+        "dtype": image.dtype,
+        "count": len(image),
+        "num_threads": "all_cpus",
+    }
+    profile["transform"] *= Affine.scale(metres / profile["transform"].a)
+    with rasterio.open(path, "w", **(profile | storage)) as raster:
+        for window in blocks(Window(0, 0, side, side), image.shape[-1]):
+            raster.write(image[:, : window.height, : window.width], window=window)
+        if names:
+            raster.descriptions = names
+
+
+def reflectances(image: np.ndarray) -> np.ndarray:
+    random = np.random.default_rng(0)
+    mixed = np.einsum("bc,cyx->byx", random.uniform(1, 9, (len(SENTINEL2), 3)), image)
+    return (mixed + random.integers(1000, 1016, mixed.shape)).astype(np.uint16)
+
+
+def write_pair(folder: Path, kind: str, side: int) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for date, image in zip(("before", "after"), town(kind == "speckled"), strict=True):
+        path = folder / f"{date}.tif"
+        if kind == "stack":
+            repeat(reflectances(image), path, side, 10, list(SENTINEL2), **RAW)
+        elif kind in ("bands", "jp2"):
+            (folder / date).mkdir(exist_ok=True)
+            for (code, factor), band in zip(SENTINEL2.items(), reflectances(image), strict=True):
+                path = folder / date / f"{code}.tif"
+                small = cv2.resize(band, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+                repeat(small[None], path, side // factor, 10 * factor)
+                if kind == "jp2":
+                    rasterio.shutil.copy(
+                        path, path.with_suffix(".jp2"), "JP2OpenJPEG", quality=100, reversible=True
+                    )
+                    path.unlink()
+        elif kind == "reprojected" and date == "before":
+            repeat(image, folder / "utm.tif", side, 0.5)
+            with rasterio.open(folder / "utm.tif") as utm, WarpedVRT(utm, crs="EPSG:3857") as mercator:
+                rasterio.shutil.copy(mercator, path, "GTiff", tiled=True, compress="deflate", zlevel=1)
+        else:
+            repeat(image, path, side, 0.5, **STORAGE.get(kind, {}))
+    (folder / "complete").touch()
+
+
+if __name__ == "__main__":
+    write_pair(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
