@@ -114,9 +114,8 @@ class Bench:
         for workers in (1, 2):
             with loopback_cluster(self.folder, workers) as (address, _):
                 seconds.append(self.detect("tiled", 16384, "--scheduler", address).seconds)
-        print(
-            f"16384² on Dask: one worker {seconds[0]:.1f} s, two {seconds[1]:.1f} s; × {seconds[0] / seconds[1]:.2f}"
-        )
+        one, two = seconds
+        print(f"16384² on Dask: one worker {one:.1f} s, two {two:.1f} s; × {one / two:.2f}")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ T = TypeVar("T", bound="Declared")
 @dataclass(frozen=True)
 class Option:
     name: str
-    kind: type  # str, int, float, bool, dict or a `Declared` class
+    kind: type[Any]  # str, int, float, bool, dict or a `Declared` class
     label: str
     help: str
     default: Any = MISSING

@@ -68,12 +68,15 @@ def town_blocks(width: int, height: int, seed: int = 0) -> Iterator[tuple[Window
 
 def draw_cell(random: np.random.Generator) -> list[np.ndarray]:
     ground = (
-        np.float32(_GROUNDS[random.integers(len(_GROUNDS))])
+        np.array(_GROUNDS[random.integers(len(_GROUNDS))], np.float32)
         + _texture(random, 32, 9)
         + _texture(random, 6, 6)
     )
     # The later date has another season and other light, which are not change.
-    dates = [ground + _texture(random, 2, 4), ground * np.float32([1.05, 1, 0.93]) + _texture(random, 24, 5)]
+    dates = [
+        ground + _texture(random, 2, 4),
+        ground * np.array([1.05, 1, 0.93], np.float32) + _texture(random, 24, 5),
+    ]
     label = np.zeros((CELL, CELL, 1), np.uint8)
     for image in dates:
         for street in (image[:_ROAD], image[:, :_ROAD], image[130:142]):

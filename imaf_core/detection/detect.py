@@ -56,7 +56,6 @@ def run(job: DetectJob, feedback: Feedback) -> dict[str, Any]:
                 "detection_s": round(time.monotonic() - surveyed, 3),
             }
 
-
             feedback.stage(Message("Tracing changes"), 0.9, 1)
             report |= reports.describe_notes(feedback)
             polygon_stage.result()(partial / PROBABILITY, partial, report, feedback)

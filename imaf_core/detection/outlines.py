@@ -6,6 +6,8 @@ import numpy as np
 import shapely
 from affine import Affine
 
+from ..rasters.grid import apply
+
 
 def outline(runs: np.ndarray, transform: Affine) -> np.ndarray:
     """One valid polygon for each region, in the order of their numbers. The runs are in reading order."""
@@ -32,7 +34,7 @@ def outline(runs: np.ndarray, transform: Affine) -> np.ndarray:
     rows = np.repeat(runs["row"][turns // 2] + 1 - leads_up[turns], 2)
     begins = np.diff(ring[turns], prepend=-1) != 0
     rings = shapely.linearrings(
-        np.column_stack(transform * (columns, rows)), indices=np.repeat(np.cumsum(begins) - 1, 2)
+        np.column_stack(apply(transform, columns, rows)), indices=np.repeat(np.cumsum(begins) - 1, 2)
     )
     # A region's first edge is on its shell, so the shell comes before its holes.
     polygons: np.ndarray = shapely.polygons(rings, indices=region[turns[begins] // 2])

@@ -25,7 +25,10 @@ class Block:
 
 
 class Engine(Protocol):
-    description: str  # such as "CPU (OpenVINO, bf16)"
+    @property
+    def description(self) -> str:
+        """Starts with the kind of device, as in "CPU (OpenVINO, bf16)"."""
+        ...
 
     def predict(self, block: Block, statistics: tuple[Statistics, Statistics]) -> np.ndarray:
         """The float32 probability of change over the whole block, margin included.

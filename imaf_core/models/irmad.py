@@ -43,7 +43,8 @@ class Irmad:
         alteration = np.einsum("vb,brc->vrc", self.weights, pixels)
         distances = np.minimum(np.sqrt(np.einsum("vrc,vrc->rc", alteration, alteration)), furthest)
         total, share = (
-            cv2.GaussianBlur(x, (3, 3), 0.6) for x in (distances * block.valid, np.float32(block.valid))
+            cv2.GaussianBlur(x, (3, 3), 0.6)
+            for x in (distances * block.valid, block.valid.astype(np.float32))
         )
         smoothed: np.ndarray = total / np.maximum(share, 1e-3)
         return smoothed
@@ -82,10 +83,11 @@ def fit_irmad(sample: Block) -> Irmad:
 
 def _textured_pixels(sample: Block) -> tuple[np.ndarray, np.ndarray]:
     """Rows and columns to fit on. Open water agrees so well that it would set the noise level."""
-    detail = np.zeros(sample.valid.shape, np.float32)
+    detail: np.ndarray = np.zeros(sample.valid.shape, np.float32)
+    inland = cv2.erode(sample.valid.view(np.uint8), np.ones((3, 3), np.uint8))
     for date in (sample.before, sample.after):
         for band in date[:: -(-len(date) // 3)]:
-            roughness = np.abs(cv2.Laplacian(np.float32(band), -1)) * cv2.erode(np.uint8(sample.valid), None)
+            roughness = np.abs(cv2.Laplacian(band.astype(np.float32), -1)) * inland
             detail += roughness / (roughness.mean() + 1e-12)
     rows, columns = np.nonzero(sample.valid)
     detail = cv2.blur(detail, (5, 5))[rows, columns]

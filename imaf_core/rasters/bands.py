@@ -187,7 +187,7 @@ def apply_mapping(mapping: str, names: Sequence[str], date: str) -> list[str]:
             )
         chosen[place] = name
     return [
-        chosen.get(place) or (by_position(place + 1) if name in chosen.values() else name)
+        chosen.get(place) or (f"other{place + 1}" if name in chosen.values() else name)
         for place, name in enumerate(names)
     ]
 

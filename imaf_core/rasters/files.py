@@ -147,7 +147,7 @@ class RasterFile:
             self.bytes_per_pixel = sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
             self.files: list[str] = dataset.files
             self._dtypes, self._nodata = dataset.dtypes, dataset.nodatavals
-            self._scales, self._offsets = np.float32(dataset.scales), np.float32(dataset.offsets)
+            self._scales, self._offsets = np.array([dataset.scales, dataset.offsets], np.float32)
             flags = dataset.mask_flag_enums[0]
             self._has_mask = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
             self._lossy = dataset.driver in ("JPEG", "WEBP") or dataset.profile.get("compress") in (

@@ -118,15 +118,16 @@ def _quality_files_beside(path: str) -> list[str]:
         return []
     stack = Path(path)
     scene = _LANDSAT_SCENE.match(stack.name)
+    siblings = [
+        p for p in sorted(stack.parent.iterdir()) if p != stack and p.suffix.lower() in _RASTER_SUFFIXES
+    ]
     found = []
-    for sibling in sorted(stack.parent.iterdir()):
-        quality = QUALITY_NAME.search(sibling.stem)
-        if quality and sibling != stack and sibling.suffix.lower() in _RASTER_SUFFIXES:
+    for sibling in siblings:
+        if quality := QUALITY_NAME.search(sibling.stem):
             start, end = sibling.stem[: quality.start()], sibling.stem[quality.end() :]
-            same_name = start and re.fullmatch(
-                rf"{re.escape(start[:-1])}([\W_][A-Za-z]+)?{re.escape(end)}", stack.stem
-            )
-            if same_name or (scene and sibling.name.startswith(scene[0])):
+            alike = rf"{re.escape(start[:-1])}([\W_][A-Za-z]+)?{re.escape(end)}"
+            named_alike = re.fullmatch(alike, stack.stem) if start else len(siblings) == 1
+            if named_alike or (scene and sibling.name.startswith(scene[0])):
                 found.append(str(sibling))
     return found
 

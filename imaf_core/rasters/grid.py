@@ -64,7 +64,8 @@ class Grid:
 
     def pixel_areas(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The square metres on the WGS 84 ellipsoid of pixels centred at these places."""
-        x, y = self.transform * (
+        x, y = apply(
+            self.transform,
             np.concatenate([columns - 0.5, columns + 0.5, columns, columns]),
             np.concatenate([rows, rows, rows - 0.5, rows + 0.5]),
         )
@@ -87,11 +88,10 @@ class Grid:
     def to_pixels_of(
         self, other: Grid, columns: np.ndarray, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        x, y = self.transform * (columns, rows)
+        x, y = apply(self.transform, columns, rows)
         if not self.shares_crs(other):
             x, y = transform_points(self.crs, other.crs, x, y)
-        other_columns, other_rows = ~other.transform * (x, y)
-        return other_columns, other_rows
+        return apply(~other.transform, x, y)
 
     def pixel_bounds(self, bounds: Bounds, crs: CRS | None = None) -> Bounds:
         """Map bounds as first column, first row, last column and last row, not cut to the grid."""
@@ -148,6 +148,10 @@ class Grid:
         left, top = map(int, edges[:, :2].min(axis=0))
         right, bottom = map(int, edges[:, 2:].max(axis=0))
         return grid.cut(Window(left, top, right - left, bottom - top))
+
+
+def apply(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return transform.a * x + transform.b * y + transform.c, transform.d * x + transform.e * y + transform.f
 
 
 def transform_points(source: CRS, target: CRS, x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from ..models.engine import Block
 from ..models.normalisation import Statistics, measure
 from ..parallel import threaded_map
 from .alignment import FURTHEST, PATCH, measure_shift
-from .bands import RGB, canonical, shared_bands, spelt_out
+from .bands import RGB, canonical, position_of, shared_bands, spelt_out
 from .caching import plan_reading
 from .date import Date
 from .grid import Grid
@@ -159,7 +159,23 @@ def pair_up(
                 example=",".join(f"{band}={number}" for number, band in enumerate(wanted[:3], 1)),
             )
         date.check_sheets_have(wanted)
+    if card and card.bands and all(map(position_of, wanted)):
+        _check_band_count(before, after, len(wanted))
     return Pair(before, after, wanted, lay_out(before, after, wanted, feedback, card, pixel_size), by_pixel)
+
+
+def _check_band_count(before: Date, after: Date, expected: int) -> None:
+    """A model that knows its bands only by position cannot tell which to take from a larger stack."""
+    if min(len(before.bands), len(after.bands)) != expected and not (
+        before.source.bands or after.source.bands
+    ):
+        raise InputError(
+            "The model was trained on {expected} unnamed bands, and {date} has {count}. "
+            "Say which is which in the Bands option, as in band1=3,band2=2,band3=1.",
+            expected=expected,
+            date=after.name,
+            count=len(after.bands),
+        )
 
 
 @contextmanager
