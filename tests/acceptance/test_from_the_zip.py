@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 import qgis.utils
-from qgis.core import QgsProject, QgsSettings
+from qgis.core import QgsApplication, QgsProject, QgsSettings
 from qgis.PyQt.QtWidgets import QPushButton
 from qgis_helpers import ROOT, make_profile, run_in_qgis, wait_until
 
@@ -130,6 +130,26 @@ def test_the_same_without_a_network(new_qgis, wheels):
     assert "changes.gpkg" in outcome["layers"]
 
 
+def add_torch(archive, index):
+    analyst = Analyst(archive, index=index)
+    assert analyst.install("Install") == ""
+    analyst.try_it()
+    analyst.manager.install(torch=True)
+    wait_until(lambda: not analyst.manager.busy, 800)
+    assert analyst.runtime.is_ready(torch=True), analyst.manager.problem
+    installed = analyst.runtime.private_runtime()
+    return {"log": installed.log_file.read_text(encoding="utf-8"), "MB": check("du", "-sm", installed.folder)}
+
+
+@pytest.mark.skipif(
+    "IMAF_TORCH_INDEX" not in os.environ, reason="gigabytes: set IMAF_TORCH_INDEX, even to nothing"
+)
+def test_torch_is_added_later(new_qgis):
+    outcome = new_qgis(add_torch, os.environ["IMAF_TORCH_INDEX"])
+    print(outcome["log"][-1200:], outcome["MB"])
+    assert "not available" not in outcome["log"]
+
+
 class Index(http.server.SimpleHTTPRequestHandler):
     """A package index of a folder's wheels. The server's `fault` may take over the largest download."""
 
@@ -205,12 +225,12 @@ def test_each_fault_says_what_to_do_and_the_next_try_works(new_qgis, wheels, tmp
 
 
 def unpack(archive):
-    from qgis.core import QgsApplication
-
+    wait_until(lambda: not QgsApplication.taskManager().countActiveTasks())
     shutil.unpack_archive(archive, Path(QgsApplication.qgisSettingsDirPath(), "python", "plugins"))
 
 
 def load(_):
+    wait_until(lambda: not QgsApplication.taskManager().countActiveTasks())
     qgis.utils.updateAvailablePlugins()
     began = time.perf_counter()
     assert qgis.utils.loadPlugin("imaf") and qgis.utils.startPlugin("imaf")
