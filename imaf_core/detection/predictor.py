@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 from rasterio.windows import Window
 
-from ..cards import ModelCard
+from ..cards import IRMAD, ModelCard
 from ..jobs.detection import NODATA
 from ..models.engine import Block, Engine
 from ..rasters.grid import slices
+from ..rasters.masks import near_cloud
 from ..rasters.pair import Pair
 from ..rasters.resample import extend_into_gaps
 from .area import Area
@@ -45,6 +46,9 @@ class Predictor:
                 self._predict_enlarged(block) if enlarges(self.card, self.pair) else self._predict(block)
             )
             np.copyto(percent, cv2.convertScaleAbs(probability[core], alpha=100), where=valid)
+            if self.card is IRMAD and (masks := self.pair.before.masks + self.pair.after.masks):
+                # A method that flags any difference cannot tell change from a cloud's rim.
+                percent[(percent >= 50) & near_cloud(masks, self.pair.grid, window)] = NODATA
         return percent
 
     def _predict(self, block: Block) -> np.ndarray:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from rasterio.windows import Window
 
 from .files import RasterFile
-from .grid import Grid
+from .grid import Grid, grown, slices
 from .resample import read_onto
 
 CLEAR, FILL, CLOUD = 0, 1, 2
+_CLOUD_RIM_METRES = 120
 Classifier = Callable[[np.ndarray], np.ndarray]
 
 
@@ -62,6 +65,17 @@ class RasterMask:
             return np.stack([classes == CLOUD, classes == FILL]).view(np.uint8), np.ones(classes.shape, bool)
 
         return read_onto(read_classes, self.file.grid, grid, window, nearest=True)
+
+
+def near_cloud(masks: list[RasterMask], grid: Grid, window: Window) -> np.ndarray:
+    """Where a product's cloud mask may have missed a cloud's thin edge, or its shadow's."""
+    reach = min(math.ceil(_CLOUD_RIM_METRES / (grid.pixel_size or 30)), 32)
+    wide = grown(window, reach)
+    cloud = np.zeros((wide.height, wide.width), np.uint8)
+    for mask in masks:
+        if mask.classify is not nonzero_is_masked and (pixels := mask.read(grid, wide)) is not None:
+            cloud |= (pixels[0][0] >= 0.5) & pixels[1]
+    return cv2.dilate(cloud, np.ones((2 * reach + 1,) * 2, np.uint8))[slices(window, wide)] > 0
 
 
 def masked_by(masks: list[RasterMask], grid: Grid, window: Window) -> np.ndarray:
