@@ -90,7 +90,7 @@ def train(
     data: PathLike | None, out: PathLike, *, feedback: Feedback | None = None, **options: Any
 ) -> dict[str, Any]:
     """Trains a model on a data set, or on `pairs`. Returns its path and its validation figures."""
-    return TrainJob(out=os.fspath(out), data=data and os.fspath(data), **options).run(feedback)
+    return TrainJob(out=os.fspath(out), data=os.fspath(data) if data else None, **options).run(feedback)
 
 
 def evaluate(data: PathLike, *, feedback: Feedback | None = None, **options: Any) -> dict[str, Any]:

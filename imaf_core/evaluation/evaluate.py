@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +34,13 @@ def run(job: EvaluateJob, feedback: Feedback) -> dict[str, Any]:
     split, pairs = _chosen(data, job)
     feedback.stage(Message("Reading the labels"), 0, 0)
     labels = Labels((pair.label for pair in pairs), job, feedback)
-    scores, models = {}, {}
+    scores, models, uses = {}, {}, Counter(pair.label for pair in pairs)
     with results.result_files(job.out, [job.data, *(pair.label for pair in pairs)]) as folder:
         feedback.stage(Message("Detecting and scoring"), 0, 1)
         for number, pair in enumerate(pairs):
             inner = _feedback_for(number, len(pairs), feedback)
             error_map = folder and _error_map_path(folder, pair.name)
-            scores[pair.name], report = _score(job, pair, labels, error_map, inner)
+            scores[pair.name], report = _score(job, pair, labels, error_map, inner, uses[pair.label] > 1)
             models[report["model"]["name"]] = {
                 "sha256": report["model"]["sha256"],
                 "threshold": report["settings"]["threshold"],
@@ -66,7 +67,12 @@ def _chosen(data: DataSet, job: EvaluateJob) -> tuple[str, list[LabelledPair]]:
 
 
 def _score(
-    job: EvaluateJob, pair: LabelledPair, labels: Labels, error_map: Path | None, feedback: Feedback
+    job: EvaluateJob,
+    pair: LabelledPair,
+    labels: Labels,
+    error_map: Path | None,
+    feedback: Feedback,
+    shares_label: bool,
 ) -> tuple[Score, dict[str, Any]]:
     with open_dates(pair.before, pair.after, feedback) as dates:
         places = places_on(pair, *dates)
@@ -81,7 +87,9 @@ def _score(
             predicted = RasterLabel(raster, Grid.of(raster), Coding())
             grid = reference.grid or Grid.of(raster)
             score = score_map(predicted, reference, grid, feedback.child(), parse_crop(job.crop), error_map)
-    if score.is_empty:
+        # One layer of polygons may serve many pairs, and need not have changes on each.
+        is_misplaced = reference.lies_off(grid) and not shares_label
+    if score.is_empty or is_misplaced:
         raise InputError(
             "{prediction} and {reference} have no pixel in common. Check their CRS and the area.",
             prediction=pair.after.path,

@@ -149,7 +149,9 @@ class _Effort(Declared):
     )
     seed: int = option(int, "Seed", "Sets the random draws.", 0, minimum=0, maximum=2**31 - 1, advanced=True)
     device: str = redeclared(DetectSettings, "device")
-    threads: int | None = redeclared(DetectSettings, "threads")
+    threads: int | None = option(
+        int, "Threads", "Processor cores to use. By default all but one.", None, minimum=1, advanced=True
+    )
 
 
 @dataclass(frozen=True)

@@ -12,25 +12,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 from rasterio.windows import Window
 
 from ..cards import ModelCard
-from ..detection.predictor import enlarges
+from ..detection.predictor import enlarged, enlarges
 from ..errors import InputError
 from ..events import Feedback
 from ..jobs.training import LabelledPair, LabelSettings
-from ..models.engine import Block
 from ..models.normalisation import standardise
 from ..rasters.pair import Pair
-from ..rasters.resample import extend_into_gaps
 from .labels import Labels
 from .scenes import UNKNOWN, Scene
 from .survey import Piece, find_pieces, open_labelled
 
 _PIECES_PER_VISIT = 12  # of one pair, before the next pair has its turn
-_LEAST_PIECES = 6  # cached however short the time
+READING_SHARE = 0.35  # of a time budget, at most
+LEAST_PIECES = 6  # cached however short the time
 _ARENA_BYTES = (2**25, 2**30)
 _FARTHEST = 1000  # deviations; keeps a wild value finite in half precision
 
@@ -121,7 +119,7 @@ def cache_pieces(
                     Cached(piece, cache_scene(imagery, piece.window, values, card, store, pair.name))
                 )
                 feedback.advance(len(cached) / len(pieces))
-                has_enough = len(cached) >= _LEAST_PIECES and any(
+                has_enough = len(cached) >= LEAST_PIECES and any(
                     c.piece.pair.split == "train" for c in cached
                 )
                 if time.monotonic() > deadline and has_enough:
@@ -130,6 +128,12 @@ def cache_pieces(
             if note.warning and all(str(note.message) != str(said.message) for said in feedback.notes):
                 feedback.say(note)
     return cached
+
+
+def warn_of_unread_data(share_read: float, feedback: Feedback) -> None:
+    feedback.warn(
+        "There was time to read {share:.0%} of the data. Allow more minutes to use it all.", share=share_read
+    )
 
 
 def cache_scene(
@@ -144,11 +148,3 @@ def cache_scene(
         for image, statistics in zip((block.before, block.after), imagery.statistics, strict=True)
     )
     return Scene(before, after, store.keep(np.where(block.valid, values, UNKNOWN), np.uint8), name)
-
-
-def enlarged(block: Block) -> Block:
-    before, after = (
-        np.stack([cv2.resize(plane, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC) for plane in planes])
-        for planes in (extend_into_gaps(image, block.valid) for image in (block.before, block.after))
-    )
-    return Block(before, after, block.valid.repeat(2, 0).repeat(2, 1))

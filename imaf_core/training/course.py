@@ -20,7 +20,7 @@ from ..models.normalisation import SCENE
 from ..networks import NETWORKS, ChangeNetwork
 from ..tables import write_table
 from . import figures
-from .cache import Cached, Store, cache_pieces, in_reading_order
+from .cache import READING_SHARE, Cached, Store, cache_pieces, in_reading_order, warn_of_unread_data
 from .datasets import DataSet
 from .labels import Labels
 from .loop import fit
@@ -33,8 +33,7 @@ from .survey import Piece
 from .validation import Score
 from .workshop import Clock, ModelFile, joined, training_device
 
-_READING_SHARE = 0.35  # of a time budget, at most
-_SEARCH_SHARE = 0.7
+_SEARCH_SHARE = 0.7  # of a time budget
 _LEAST_SCENES = 3  # holding out one of two would halve what there is to learn from
 _SAVING_SECONDS = {"imaf-fast": 2.5, "imaf": 5.0, "ccsnet": 7.0}
 
@@ -116,20 +115,17 @@ class Course:
         self.feedback.stage(Message("Reading the imagery"), 0, 0)
         # A resumed run must read as much as the first did, however fast the machine is today.
         count = json.loads(record.read_bytes()) if record.exists() else None
-        deadline = math.inf if count else self.clock.after(_READING_SHARE)
+        deadline = math.inf if count else self.clock.after(READING_SHARE)
         cached = cache_pieces(
             pieces[:count], self.card, labels, self.store, self.feedback, self.job.align, deadline
         )
         if len(cached) < len(pieces):
             write_atomically(record, json.dumps(len(cached)).encode())
-            self.feedback.warn(
-                "There was time to read {share:.0%} of the data. Allow more minutes to use it all.",
-                share=len(cached) / len(pieces),
-            )
+            warn_of_unread_data(len(cached) / len(pieces), self.feedback)
         learnt = [entry for entry in cached if entry.piece.pair.split == "train"]
         if not any((entry.scene.label == 1).any() for entry in learnt):
             raise InputError(
-                "The changes in {label} lie where the imagery has no data. Check its nodata values and masks.",
+                "The changes in {label} lie where the imagery has no data. Check its nodata and masks.",
                 label=learnt[0].piece.pair.shown_label,
             )
         return cached
@@ -208,7 +204,14 @@ class Course:
 
     def _final_card(self, recipe: Recipe, run: Run, search: list[dict[str, Any]]) -> ModelCard:
         job, data, start, card = self.job, self.data, self.start, self.card
-        own_data = data.credit or f"{data.name or 'own labels'} ({len(data.pairs)} × two dates)"
+        own_data = data.credit or f"{data.name or 'own labels'} (pairs: {len(data.pairs)})"
+        earlier_data = (
+            start.training_data
+            if start
+            else "ImageNet"
+            if self.recipe.imagenet and NETWORKS[card.network].imagenet_weights
+            else ""
+        )
         scale = f" at {card.pixel_size:.3g} m" if card.pixel_size else ""
         scores = {"validation": _figures(run.best), "start": _figures(run.start)}
         return dataclasses.replace(
@@ -220,7 +223,7 @@ class Course:
             ignores="",
             smallest_change="",
             imagery=", ".join(card.bands) + scale,
-            training_data=joined(own_data, start.training_data if start else ""),
+            training_data=joined(own_data, earlier_data),
             terms=joined(start.terms if start else "", data.terms),
             figures={
                 f"{kind}_{name}": round(100 * own[name], 2)
@@ -241,4 +244,4 @@ class Course:
 
 
 def _figures(score: Score | None) -> dict[str, Any] | None:
-    return score and {**score.confusion.figures(), "threshold": score.threshold, "loss": score.loss}
+    return {**score.confusion.figures(), "threshold": score.threshold, "loss": score.loss} if score else None

@@ -96,7 +96,9 @@ def _children(folder: Path) -> dict[str, Path]:
 
 
 def _table_pairs(table: Path) -> Iterable[LabelledPair]:
-    for row in read_table(table, tuple(_ROLES), ("area", "name", "split"), paths=(*_ROLES, "area")):
+    masks = ("before_mask", "after_mask")
+    optional = ("area", "name", "split", "before_bands", "after_bands", *masks)
+    for row in read_table(table, tuple(_ROLES), optional, paths=(*_ROLES, "area", *masks)):
         cells = row.cells
         for column in _ROLES:
             if not cells[column]:
@@ -114,9 +116,11 @@ def _table_pairs(table: Path) -> Iterable[LabelledPair]:
                 table=table,
                 split=cells["split"],
             )
-        yield _pair(
-            *(cells[role] for role in _ROLES), area=cells["area"] or None, name=cells["name"], split=split
+        before, after = (
+            Source(cells[date], cells[f"{date}_bands"] or None, cells[f"{date}_mask"] or None)
+            for date in ("before", "after")
         )
+        yield LabelledPair(before, after, cells["label"], cells["area"] or None, cells["name"], split)
 
 
 def _folders(root: Path) -> DataSet:
@@ -124,6 +128,8 @@ def _folders(root: Path) -> DataSet:
     for name, folder in _children(root).items():
         if name in _SPLITS:
             pairs += _folder_pairs(folder, _SPLITS[name])
+    if len({pair.name for pair in pairs}) < len(pairs):  # each split numbers its files from 1
+        pairs = [dataclasses.replace(pair, name=f"{pair.split}/{pair.name}") for pair in pairs]
     return data_set_of(pairs, root.resolve().name)
 
 

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from .resuming import Run
     from .scenes import Scene
 
-_READING_SHARE = 0.3  # of a time budget, at most
 _SAVING_SECONDS = 1.5
 _MOST_STEPS = 300  # a few decisions are learnt by heart in more
 _LEARNT_SHARE = 0.6  # of the way from the starting weights to the fine-tuned ones
@@ -44,7 +43,7 @@ def run(job: ImproveJob, feedback: Feedback) -> dict[str, Any]:
     decisions = sum(counts.values()) - counts[review_format.NO_INTEREST]
     if not decisions:
         raise InputError(
-            "The review of {folder} has nothing to learn from yet. Accept, reject or draw some changes first.",
+            "The review of {folder} has nothing to learn from yet. Accept, reject or draw some changes.",
             folder=job.folder,
         )
     require_torch()
@@ -84,8 +83,8 @@ def _starting_model(report: dict[str, Any]) -> Path:
     used = report["model"]
     if used["path"] is None:
         raise InputError(
-            "irmad has no weights to improve: it fits each pair anew. Export the accepted changes, add any that "
-            "it missed in one area, and train a model on them on the Train page of the settings."
+            "irmad has no weights to improve: it fits each pair anew. Export the accepted changes, draw "
+            "those that it missed in one area, and train a model on them on the settings' Train page."
         )
     # The result may have moved with its model inside, and a bundled model moves with the installation.
     for path in (
@@ -96,8 +95,8 @@ def _starting_model(report: dict[str, Any]) -> Path:
         if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == used["sha256"]:
             return path
     raise InputError(
-        "The model of this result, {path}, is gone or has changed. Detect again into the same folder, which "
-        "keeps the review.",
+        "The model of this result, {path}, is gone or has changed. Detect again into the same folder, "
+        "which keeps the review.",
         path=used["path"],
     )
 
@@ -109,22 +108,18 @@ def _stored(date: dict[str, Any]) -> Source:
 def _scenes(
     pair: Pair, review: Path, card: ModelCard, store: Store, clock: Clock, feedback: Feedback
 ) -> list[Scene]:
-    from .cache import cache_scene
+    from .cache import LEAST_PIECES, READING_SHARE, cache_scene, warn_of_unread_data
 
     label, scenes = ReviewLabel(review, pair.grid), []
     windows = list(label.windows())
     random.Random(0).shuffle(windows)  # nosec B311
-    started = time.monotonic()
     for number, window in enumerate(windows):
         feedback.advance(number / len(windows))
+        if len(scenes) >= LEAST_PIECES and time.monotonic() > clock.after(READING_SHARE):
+            warn_of_unread_data(number / len(windows), feedback)
+            break
         scene = cache_scene(pair, window, label.read(window), card, store)
         scenes += [scene] if (scene.label != UNKNOWN).any() else []
-        if scenes and time.monotonic() - started > clock.after(_READING_SHARE) - clock.started:
-            feedback.warn(
-                "There was time to read {share:.0%} of the data. Allow more minutes to use it all.",
-                share=(number + 1) / len(windows),
-            )
-            break
     if not scenes:
         raise InputError(
             "No decision in {review} lies on this result's imagery. Review some of its changes.",
@@ -141,7 +136,7 @@ def _fine_tune(
     clock: Clock,
     feedback: Feedback,
 ) -> Run:
-    """Two things keep what the model knew: it is its own teacher on unreviewed pixels, and moves only part way."""
+    """To keep what it knew, the model is its own teacher on unreviewed pixels, and moves only part way."""
     from .loop import fit
     from .recipes import FINE_TUNE
 

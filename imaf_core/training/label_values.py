@@ -34,7 +34,7 @@ def coding_of(
     path: str, counts: Histogram, settings: LabelSettings, others: Collection[frozenset[float]] = ()
 ) -> Coding:
     """`others` are the values of each label in the same data set. They settle what one label leaves open."""
-    ignored = () if settings.ignore_value is None else (settings.ignore_value,)
+    ignored: tuple[float, ...] = () if settings.ignore_value is None else (settings.ignore_value,)
     values = set(counts) - set(ignored)
     if settings.change_values:
         return Coding(0, settings.change_values, ignored, values <= set(settings.change_values))

@@ -177,6 +177,7 @@ def _count_values(path: str, feedback: Feedback) -> Histogram:
         for strip in strips(Grid.of(dataset).window):
             feedback.check_cancelled()
             values, valid = _read_values(dataset, strip)
+            found: Iterable[tuple[Any, ...]]
             if values.dtype == np.uint8:
                 found = enumerate(np.bincount(values[valid]).tolist())
             else:

@@ -1,4 +1,4 @@
-"""A review's decisions as a label: accepted and drawn are change, false alarms are none, the rest is unknown."""
+"""A review's decisions as a label: accepted and drawn are change, false alarms none, the rest unknown."""
 
 from __future__ import annotations
 

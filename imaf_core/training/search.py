@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from ..events import Event, Feedback, Progress
+from ..events import Event, Feedback, Note, Progress
 from ..models.checkpoint import write_atomically
 
 if TYPE_CHECKING:
@@ -87,9 +87,15 @@ def cross_validate(
         split = units.split(held_out.tolist(), store)
         for settings in candidates[max(0, len(scores) - fold * len(candidates)) :]:
             share = minutes and max(deadline - time.monotonic(), 0.01) / 60 / (count - len(scores))
-            run = trial(dataclasses.replace(recipe, **settings), split, share, feedback.child(pass_on))
+            try:
+                best = trial(
+                    dataclasses.replace(recipe, **settings), split, share, feedback.child(pass_on)
+                ).best
+            except InputError as error:  # a rate that diverges loses, and the others go on
+                feedback.say(Note(error.message))
+                best = None
             feedback.check_cancelled()
-            scores.append(run.best.f1 if run.best else 0.0)
+            scores.append(best.f1 if best else 0.0)
             write_atomically(journal, json.dumps(scores).encode())
     results = [
         {"settings": settings, "f1": statistics.mean(own), "deviation": statistics.stdev(own), "folds": own}

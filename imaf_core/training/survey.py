@@ -45,7 +45,7 @@ def reading_card(
     """The bands and the scale at which the new model reads imagery, in training and in detection alike."""
     chosen = _choose_bands(pairs, start, bands, feedback)
     card = dataclasses.replace(start, bands=chosen) if start else ModelCard("", "", chosen)
-    sizes = []
+    sizes: list[float] = []
     for pair in pairs:
         with open_dates(pair.before, pair.after, feedback.child()) as dates:
             # Like detection, it coarsens to the starting model's scale, unless the user names one.
@@ -55,6 +55,7 @@ def reading_card(
     if not sizes:
         return card
     size = statistics.median_high(sizes)
+    feedback.note("The model will work on pixels of {size:.3g} m.", size=size)
     return dataclasses.replace(
         card, pixel_size=size, finest_pixel_size=size / _SAME_SCALE, coarsest_pixel_size=2 * max(sizes)
     )

@@ -56,7 +56,8 @@ def training_device(device: str, threads: int | None) -> str:
 
     from ..models.torch_engine import working_gpu
 
-    torch.set_num_threads(threads or usable_cores())
+    # torch's threads spin while they wait for each other, so on a core that QGIS wants too they all but stop.
+    torch.set_num_threads(threads or max(1, usable_cores() - 1))
     gpu = working_gpu(device) if likely_device(device) != "cpu" else None
     if gpu is None and device not in ("auto", "cpu"):
         raise InputError(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from qgis.core import Qgis, QgsApplication
-from qgis.gui import QgsMapLayerComboBox
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QToolButton, QWidget
 
@@ -14,12 +13,13 @@ from ..layers.labelled import LabelledInput
 from ..layers.pair import DateInput, PairInput, layer_input
 from ..layers.rasters import RasterInput
 from ..layers.vectors import VectorInput
-from .widgets import button, column, shrinkable, text_label
+from .date_picker import LayerBox
+from .widgets import button, column, text_label
 
 _RASTER, _POLYGONS = Qgis.LayerFilter.RasterLayer, Qgis.LayerFilter.PolygonLayer
 _COLUMNS = {"before": _RASTER, "after": _RASTER, "label": _RASTER | _POLYGONS, "area": _POLYGONS}
 
-Row = dict[str, QgsMapLayerComboBox]
+Row = dict[str, LayerBox]
 
 
 class LabelledPairs(QWidget):
@@ -31,8 +31,9 @@ class LabelledPairs(QWidget):
             self._grid.addWidget(QLabel(translate(LabelledPair.options()[name].label)), 0, place)
             self._grid.setColumnStretch(place, 1)
         self.add_button = button(tr("Add a pair"), self.add_row)
+        self.add_button.setAutoDefault(False)
         hint = tr(
-            "All that is not marked counts as unchanged. Mark every change, or give the area in which you did."
+            "All that is not marked counts as unchanged. Mark every change, or give the area where you did."
         )
         layout = column(self, text_label(hint))
         layout.addLayout(self._grid)
@@ -44,10 +45,7 @@ class LabelledPairs(QWidget):
         row, line = {}, self._grid.rowCount()
         for place, (name, kinds) in enumerate(_COLUMNS.items()):
             option = LabelledPair.options()[name]
-            box = row[name] = shrinkable(QgsMapLayerComboBox())
-            box.setFilters(Qgis.LayerFilters(kinds))
-            box.setAllowEmptyLayer(True, tr("Everywhere") if name == "area" else "")
-            box.setLayer(None)
+            box = row[name] = LayerBox(kinds, tr("Everywhere") if name == "area" else tr("Choose…"))
             box.setToolTip(translate(option.help))
             box.setAccessibleName(translate(option.label))
             self._grid.addWidget(box, line, place)
@@ -60,7 +58,8 @@ class LabelledPairs(QWidget):
 
     def _remove(self, row: Row, remove: QToolButton) -> None:
         self.rows.remove(row)
-        for widget in (*row.values(), remove):
+        widgets: list[QWidget] = [*row.values(), remove]
+        for widget in widgets:
             widget.hide()
             widget.deleteLater()
         if not self.rows:
@@ -76,7 +75,7 @@ class LabelledPairs(QWidget):
             known = layer_input(label)
             if before is None or after is None or known is None or before is after:
                 raise InputError(
-                    "Pair {number} needs two different dates and a layer of known changes. Choose them, or remove it.",
+                    "Pair {number} needs two different dates and known changes. Choose their layers.",
                     number=number,
                 )
             polygons = None if area is None else VectorInput.of_layer(area)

@@ -7,12 +7,12 @@ import itertools
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from qgis.core import QgsApplication
 from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsFileWidget
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
+from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QLineEdit, QWidget
 
 from ...imaf_core import cards
 from ...imaf_core.errors import InputError
@@ -123,7 +123,7 @@ def _value(option: Option, editor: QWidget) -> Any:
         return editor.currentText()
     if isinstance(editor, QCheckBox):
         return editor.isChecked()
-    if not isinstance(editor, QLineEdit):
+    if isinstance(editor, QDoubleSpinBox):
         return editor.value() or None
-    text = editor.text().strip()
+    text = cast(QLineEdit, editor).text().strip()
     return tuple(re.findall(r"[^\s,;]+", text)) if option.many else text or None

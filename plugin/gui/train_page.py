@@ -160,7 +160,7 @@ class _Figures(QWidget):
     def show_result(self, result: dict[str, Any] | None) -> None:
         self.setVisible(bool(result and result["validation"]))
         for key in ("validation", "start"):
-            figures = result and result[key]
+            figures = (result and result[key]) or {}
             for label in self.rows[key]:
                 label.setVisible(bool(figures))
             for place, name in enumerate(self._keys if figures else (), 1):

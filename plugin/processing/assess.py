@@ -48,8 +48,8 @@ class AssessAccuracy(JobAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Scores a map of change against the true changes, by pixel and by object. Either may be polygons. "
-            "Pixels where the map has no data are left out, and counted.\n\n"
+            "Scores a map of change against the true changes, by pixel and by object. Either may be "
+            "polygons. Pixels where the map has no data are left out, and counted.\n\n"
             "In the error map a hit is white, correct no change black, a false alarm red and a miss green."
         )
 
@@ -92,7 +92,9 @@ class AssessAccuracy(JobAlgorithm):
         destinations = {name: Path(path).absolute() for name, path in named.items() if path}
         layers, folder = self.values.pop("layers"), temporary_folder("assess")
         check_destinations(destinations.values(), [layer.file for layer in layers.values() if layer.file])
-        paths = {name: path_of(layer, session_workspace(), feedback) for name, layer in layers.items()}
+        paths: dict[str, Any] = {
+            name: path_of(layer, session_workspace(), feedback) for name, layer in layers.items()
+        }
         try:
             pooled = run_job(AssessJob(out=str(folder), **paths, **self.values), feedback)["pooled"]
             with staged(destinations.values(), feedback) as drafts:
