@@ -29,7 +29,6 @@ def run(job: DoctorJob, feedback: Feedback) -> dict[str, Any]:
         "IMAF": version(),
         "System": f"{platform.platform()}, {usable_cores()} cores",
         "Python": f"{platform.python_version()} at {sys.executable}",
-        **{name: _installed(name) or "not installed" for name in (*_PACKAGES, *_TRAINING, "distributed")},
     }
     failed = False
     for name, check in (
@@ -43,6 +42,7 @@ def run(job: DoctorJob, feedback: Feedback) -> dict[str, Any]:
             raise
         except Exception as error:
             facts[name], failed = f"FAILED: {type(error).__name__}: {error}", True
+    facts |= {name: _installed(name) or "not installed" for name in (*_PACKAGES, *_TRAINING, "distributed")}
     home = str(Path.home()) + os.sep  # holds the user's name
     return {"facts": {k: redact(v).replace(home, "~" + os.sep) for k, v in facts.items()}, "failed": failed}
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from qgis.PyQt.QtCore import Qt, QUrl
-from qgis.PyQt.QtGui import QDesktopServices, QImage, QTextCursor, QTextDocument
+from qgis.PyQt.QtGui import QDesktopServices, QImage, QTextBlock, QTextCursor, QTextDocument, QTextTable
 from qgis.PyQt.QtWidgets import QComboBox, QDialog, QTextBrowser, QVBoxLayout, QWidget
 
 from .i18n import tr
@@ -27,6 +27,26 @@ def open_manual(page: str = "first-result", parent: QWidget | None = None) -> Ma
     manual.show()
     manual.raise_()
     return manual
+
+
+def _loosen(document: QTextDocument) -> None:
+    """Qt sets Markdown with no room round its tables' cells or its headings."""
+    for table in (frame for frame in document.rootFrame().childFrames() if isinstance(frame, QTextTable)):
+        style = table.format()
+        style.setBorderCollapse(True)
+        style.setCellPadding(4)
+        style.setTopMargin(8)
+        style.setBottomMargin(8)
+        table.setFormat(style)
+    for block in _headings(document):
+        heading = block.blockFormat()
+        heading.setTopMargin(18)
+        QTextCursor(block).setBlockFormat(heading)
+
+
+def _headings(document: QTextDocument) -> list[QTextBlock]:
+    blocks = map(document.findBlockByNumber, range(document.blockCount()))
+    return [block for block in blocks if block.blockFormat().headingLevel()]
 
 
 class Manual(QDialog):
@@ -61,19 +81,16 @@ class Manual(QDialog):
             if picture.width() > _PICTURE_WIDTH:
                 picture = picture.scaledToWidth(_PICTURE_WIDTH, Qt.TransformationMode.SmoothTransformation)
             document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), picture)
+        _loosen(document)
         document.markContentsDirty(0, document.characterCount())
         self._scroll_to(heading)
 
     def _scroll_to(self, heading: str) -> None:
         # Qt's Markdown gives headings no anchors.
-        block, found = self.browser.document().begin(), self.browser.document().begin()
-        while block.isValid():
-            anchor = re.sub(r"[^\w -]", "", block.text().lower()).replace(" ", "-")
-            if block.blockFormat().headingLevel() and anchor == heading:
-                found = block
-            block = block.next()
+        document = self.browser.document()
+        anchors = {re.sub(r"[^\w -]", "", b.text().lower()).replace(" ", "-"): b for b in _headings(document)}
         self.browser.moveCursor(QTextCursor.MoveOperation.End)
-        self.browser.setTextCursor(QTextCursor(found))
+        self.browser.setTextCursor(QTextCursor(anchors.get(heading, document.begin())))
 
     def _open_chosen(self) -> None:
         self.open_page(Path(self._contents.currentData()))

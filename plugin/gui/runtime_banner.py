@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QFrame, QProgressBar, QPushButton, QVBoxLayout, QWidget
 
@@ -18,7 +20,10 @@ def offer(torch: bool) -> str:
     installed, wheels = runtime.private_runtime(), settings.WHEELS.get()
     nvidia = has_nvidia_driver()
     torch = torch or installed.has_torch or (nvidia and not wheels)
-    download, disk = install_rules.sizes(torch, nvidia)
+    # A mirror's torch for Linux is the one for CUDA, whatever the machine.
+    download, disk = install_rules.sizes(
+        torch, nvidia or (sys.platform == "linux" and bool(settings.INDEX.get()))
+    )
     if installed.outdated:
         need = tr("This version of IMAF needs an update of its runtime.")
     elif installed.python:
