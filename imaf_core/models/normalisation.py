@@ -26,7 +26,7 @@ class Statistics:
 
 
 def measure(image: np.ndarray, valid: np.ndarray, normalisation: str = SCENE) -> Statistics:
-    """The statistics of one date, from `(bands, rows, columns)`: its whole scene, or patches from all over it.
+    """The statistics of one date, from `(bands, rows, columns)`: its whole scene, or patches all over it.
 
     They are the mean and deviation of the ordinary, textured ground: flat areas (water, haze) and areas far
     from the rest (cloud, glints) count for little. A band's gain and offset carry through to them.
@@ -56,8 +56,11 @@ def measure(image: np.ndarray, valid: np.ndarray, normalisation: str = SCENE) ->
 
 def standardise(image: np.ndarray, valid: np.ndarray, statistics: Statistics) -> np.ndarray:
     """Float32 bands, with 0 wherever there is no data."""
-    scaled = (image.astype(np.float32) - statistics.centre[:, None, None]) / statistics.spread[:, None, None]
-    return np.where(valid, scaled, np.float32(0))
+    scaled: np.ndarray = np.subtract(image, statistics.centre[:, None, None], dtype=np.float32)
+    if not valid.all():
+        np.copyto(scaled, 0, where=~valid)
+    scaled *= 1 / statistics.spread[:, None, None]
+    return scaled
 
 
 def prepare_tile(tile: np.ndarray, normalisation: str) -> np.ndarray:
@@ -76,7 +79,8 @@ def prepare_tile(tile: np.ndarray, normalisation: str) -> np.ndarray:
 def _sample_cells(image: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Small squares from all over the valid area, as `(bands, cells, 8, 8)`, and their valid pixels."""
     padding = [(0, -size % _CELL) for size in valid.shape]
-    image, valid = np.pad(image, [(0, 0), *padding]), np.pad(valid, padding)
+    if np.any(padding):
+        image, valid = np.pad(image, [(0, 0), *padding]), np.pad(valid, padding)
     shape = (valid.shape[0] // _CELL, _CELL, valid.shape[1] // _CELL, _CELL)
     rows, columns = valid.reshape(shape).any(1).any(2).nonzero()
     chosen = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_CELLS)).astype(int)
@@ -98,7 +102,7 @@ def _ground_moments(cells: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, 
 
     distances = np.sqrt((means - _weighted_median(means, weights)) ** 2 + variances)
     strangeness = (distances / (_weighted_median(distances, weights) + 0.01)).mean(0)
-    weights = weights * np.interp(strangeness, (3.5, 6), (1, 0.002))
+    weights = weights * np.interp(strangeness, (3.5, 6), (1, 1e-5))
 
     mean = np.average(means, axis=1, weights=weights)
     variance = np.average((means - mean[:, None]) ** 2 + variances, axis=1, weights=weights)

@@ -26,7 +26,13 @@ class CrossAttention(nn.Module):
             tokens.reshape(-1, asking.shape[1], self.heads, self.channels // self.heads).transpose(1, 2)
             for tokens in (self.query(asking), self.key(answering), self.value(answering))
         ]
-        return self.output(functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2))
+        if self.window:  # the fused kernels are made for long sequences, and are slow on these
+            queries, keys, values = heads
+            scale = (self.channels // self.heads) ** -0.5
+            attended = (queries @ keys.transpose(2, 3) * scale).softmax(3) @ values
+        else:
+            attended = functional.scaled_dot_product_attention(*heads)
+        return self.output(attended.transpose(1, 2).flatten(2))
 
     def _to_tokens(self, features: Tensor) -> Tensor:
         tokens = features.permute(0, 2, 3, 1)

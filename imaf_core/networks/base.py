@@ -26,6 +26,7 @@ class ChangeNetwork(nn.Module):
     tiling: ClassVar[Tiling]
     size_multiple: ClassVar[int]
     imagenet_weights: ClassVar[str | None] = None  # the timm model that the encoder can start from
+    gentle_parts: ClassVar[dict[str, float]] = {}  # relative learning rates, by attribute
     encoder: nn.ModuleList
 
     def __init__(self, **settings: Any) -> None:
@@ -80,11 +81,22 @@ class ChangeNetwork(nn.Module):
         self.change_bands(RGB, bands)
 
 
+class _WideDepthwise(nn.Conv2d):
+    """Stays in float32 on a CPU, where its bfloat16 gradient is ten times slower: a third of a whole step."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if features.device.type != "cpu" or not torch.is_autocast_enabled("cpu"):
+            return super().forward(features)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).to(features.dtype)
+
+
 def convolution(
     inputs: int, outputs: int, kernel: int = 3, stride: int = 1, groups: int = 1, relu: bool = True
 ) -> nn.Sequential:
+    layer = _WideDepthwise if groups > 1 and kernel > 3 else nn.Conv2d
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False),
+        layer(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True) if relu else nn.Identity(),
     )

@@ -1,4 +1,4 @@
-"""One step of training: augmentation, loss, gradients, the optimiser and the running average of the weights."""
+"""One step of training: augmentation, loss, gradients, the optimiser and the average of the weights."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ class Learner:
         teacher: nn.Module | None,
     ) -> None:
         self.recipe, self.device, self.normalisation = recipe, device, normalisation
-        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(device).to(memory_format=torch.channels_last)  # type: ignore
         self.network.checkpointing = recipe.gradient_checkpointing
         self.average = copy.deepcopy(self.network) if recipe.averaging else self.network
-        self.teacher = teacher and teacher.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.teacher = teacher and teacher.to(device).eval()
         self.optimiser = _optimiser(self.network, recipe)
         self.scaler = torch.amp.GradScaler(enabled=autocast(device, recipe).fast_dtype == torch.float16)
         self.augmentation_seconds = 0.0  # of the last step
@@ -45,7 +45,7 @@ class Learner:
         self._eager_steps = 0
 
     def step(self, planes: Tensor, number: int, progress: float) -> Tensor:
-        """Learns from a batch, and returns its loss and its share of right pixels without waiting for them."""
+        """Learns from a batch. Returns its loss and its share of right pixels, without waiting for them."""
         if not self.network.training:
             self.network.train()
         figures = (
@@ -119,8 +119,9 @@ def _schedule(progress: float, recipe: Recipe) -> float:
 
 def _optimiser(network: ChangeNetwork, recipe: Recipe) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[Tensor]] = {}
+    rates = {"encoder": recipe.encoder_rate, **network.gentle_parts}
     for name, parameter in network.named_parameters():
-        rate = recipe.encoder_rate if name.startswith("encoder") else 1.0
+        rate = rates.get(name.partition(".")[0], 1.0)
         groups.setdefault((rate, recipe.weight_decay if parameter.ndim > 1 else 0.0), []).append(parameter)
     settings = [
         {"params": group, "rate": rate, "weight_decay": decay} for (rate, decay), group in groups.items()

@@ -45,7 +45,7 @@ def fit(
     state_path: Path | None = None,
     feedback: Feedback | None = None,
 ) -> Run:
-    """Trains `network` in place, and leaves it on the CPU with its best weights. `Run.best` has its threshold.
+    """Trains `network` in place, and leaves it on the CPU with the weights that `Run.best` scores.
 
     The run ends with `minutes`, `steps` or the recipe's epochs, whichever comes first, or on
     `feedback.cancel()`. Without validation scenes the last weights are kept. With `score_start` the starting

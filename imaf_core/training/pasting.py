@@ -80,18 +80,25 @@ def _build(batch: Batch, roofs: Tensor, earlier: Tensor, later: Tensor, old: Ten
 
 
 def _lay_ground(batch: Batch) -> None:
-    """A road, and a yard with parked vehicles: sharp, pasted edges that must not be taken for buildings."""
+    """A road, and a pond or a yard with vehicles: flat, sharp-edged things that are no buildings."""
     like, bands = batch.changed, batch.after.shape[1]
     clear = 1 - functional.max_pool2d(like, 5, 1, 2)
     along, across = axes(like, uniform(like, 0, math.pi))
     bend = either_way(like, 0.003) * coin(like, 0.5) * along.square()
     road = (log_uniform(like, 3, 14) - (across + bend).abs()).clamp(0, 1) * coin(like, 0.4)
-    yard = ((field(like, 4) - 0.7) * 30).clamp(0, 1) * coin(like, 0.4)
-    paving = uniform(like, -1.2, 2.2) + either_way(like, 0.25, bands) + 0.25 * batch.after.roll(1, 0)
+    dry = coin(like, 0.55)
+    yard = ((field(like, 4) - torch.lerp(uniform(like, -0.3, 0.7), uniform(like, 0.4, 0.9), dry)) * 30).clamp(
+        0, 1
+    )
+    yard = yard * coin(like, 0.6)
     size = uniform(like, 2, 4)
     bays = _box(along % (3 * size) - 1.5 * size, across % (9 * size) - 4 * size, size * 0.8, size * 2)
     paint = 1.5 * field(like, 24) + 0.4 * field(like, 24, bands)
+    paving = uniform(like, -1.2, 2.2) + either_way(like, 0.25, bands)
+    paving = paving + uniform(like, 0.05, 0.3) * batch.after.roll(1, 0)
     paving = paving + bays * (field(like, 16) > 0) * yard * coin(like, 0.6) * paint
+    water = uniform(like, -1.8, 1.0) + either_way(like, 0.5, bands) + 0.05 * field(like, 6)
+    paving = torch.lerp(water + torch.randn_like(like) * uniform(like, 0, 0.05), paving, dry)
     alpha, on_later = torch.maximum(road, yard) * clear, coin(like, 0.7)
     batch.after = torch.lerp(batch.after, paving, alpha * on_later)
     batch.before = torch.lerp(batch.before, paving, alpha * (1 - on_later))
@@ -112,13 +119,13 @@ def _roof_relief(along: Tensor, across: Tensor, length: Tensor, width: Tensor) -
     like = along
     hipped = (length - along.abs() < width - across.abs()) * coin(like, 0.5)
     slopes = torch.lerp(across.sign() * either_way(like, 0.5), along.sign() * either_way(like, 0.5), hipped)
-    ribs = torch.sin(along * uniform(like, 0.4, 2.5)) * uniform(like, 0, 0.15) * coin(like, 0.5)
+    ribs = torch.sin(along * uniform(like, 0.4, 2.5)) * uniform(like, 0.03, 0.18) * coin(like, 0.7)
     spacing = uniform(like, 10, 40)
     lights = (along % spacing < uniform(like, 1, 4)) & (
         across.abs() % (width * 0.5) > width * uniform(like, 0, 0.45)
     )
     parapet = torch.minimum(length - along.abs(), width - across.abs()).abs() < 1.5
-    weathering = (field(like, 12) + field(like, 64) + torch.randn_like(like)) * uniform(like, 0, 0.08)
+    weathering = (field(like, 12) + field(like, 64) + torch.randn_like(like)) * uniform(like, 0.02, 0.09)
     details = lights * either_way(like, 1.0) * coin(like, 0.5) + parapet * either_way(like, 0.7) * coin(
         like, 0.4
     )

@@ -19,7 +19,7 @@ _STRIP = 256
 
 
 class Sampler:
-    """The batch for a step depends on the seed and the step alone, so a resumed run sees what it would have."""
+    """A batch depends on the seed and the step alone, so a resumed run sees what it would have."""
 
     def __init__(self, scenes: Sequence[Scene], recipe: Recipe, seed: int = 0, device: str = "cpu") -> None:
         self.scenes, self.recipe, self.seed, self.device = scenes, recipe, seed, device
@@ -29,22 +29,19 @@ class Sampler:
         self._grid = _grid_patches(scenes, recipe) if recipe.stride else np.empty((0, 3))
         self.epoch_patches = len(self._grid) or math.ceil(self._known.pixels / recipe.patch**2)
         self._resident = _upload(scenes) if device == "cuda" else []
-        ramp = torch.arange(recipe.patch, device=device) - (recipe.patch - 1) / 2
-        self._offsets = torch.stack(
-            [*torch.meshgrid(ramp, ramp, indexing="xy"), ramp.new_ones(2 * ramp.shape)], 2
-        )
+        self._ramp = torch.arange(recipe.patch, device=device) - (recipe.patch - 1) / 2
 
     def planes(self, step: int, count: int) -> Tensor:
         """`count` patches, as `Scene.planes` stacks them."""
         random = np.random.default_rng([self.seed, step])
         cuts = [self._cut(*centre, random) for centre in self._centres(step, count, random)]
         transforms = torch.from_numpy(np.stack([transform for _, transform in cuts])).float().to(self.device)
-        # Not a matrix product: a GPU may round those to ten bits.
-        grids = sum(self._offsets[..., axis, None] * transforms[:, None, None, :, axis] for axis in range(3))
+        per_column, per_row, origin = transforms[..., None, None].unbind(2)
+        grids = (per_column * self._ramp + (per_row * self._ramp[:, None] + origin)).permute(0, 2, 3, 1)
         return torch.cat(
             [
                 functional.grid_sample(source[None], grid[None], align_corners=False)
-                for (source, _), grid in zip(cuts, grids, strict=True)  # type: ignore[call-overload]
+                for (source, _), grid in zip(cuts, grids, strict=True)
             ]
         )
 

@@ -30,7 +30,7 @@ class Scene:
         """The bands of both dates, then the masks changed, known and valid, as one float32 stack."""
         dates = np.concatenate([self.before[:, rows, columns], self.after[:, rows, columns]])
         label, images = self.label[rows, columns], torch.from_numpy(dates).float()
-        masks = torch.from_numpy(np.stack([label == 1, label != UNKNOWN, images.numpy().any(0)]))
+        masks = torch.from_numpy(np.stack([label == 1, label != UNKNOWN, (images.numpy() != 0).any(0)]))
         return torch.cat([images, masks])
 
     def window(self, row: int, column: int, height: int, width: int) -> Tensor:

@@ -36,7 +36,7 @@ def new_network(
             network.load_imagenet(bands)
         except OSError as error:
             raise InputError(
-                "Cannot download the ImageNet weights {name}. Connect to the internet, or use another recipe.",
+                "Cannot download the ImageNet weights {name}. Go online, or use another recipe.",
                 name=network.imagenet_weights,
             ) from error
     return network

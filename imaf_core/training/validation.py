@@ -48,7 +48,8 @@ class Validation:
         tiling = network.tiling
         self.size = tiling.tile or (448 if device == "cuda" else 256)
         self.margin = 0 if tiling.tile else tiling.margin
-        self.multiple = tiling.tile or network.size_multiple
+        # cuDNN plans each new shape slowly, so a GPU gets whole windows alone.
+        self.multiple = self.size if tiling.tile or device == "cuda" else network.size_multiple
         windows = []
         for scene in scenes:
             for row in range(0, scene.label.shape[0], self.size):
@@ -65,6 +66,13 @@ class Validation:
         self, network: ChangeNetwork, threshold: float | None = None, check: Callable[[], None] = lambda: None
     ) -> Score:
         """At `threshold`, or else at the one with the best F1. `check` is called between windows."""
+        counts, loss = self.count(network, check)
+        return Score(*choose_threshold(counts, threshold), loss)
+
+    def count(
+        self, network: ChangeNetwork, check: Callable[[], None] = lambda: None
+    ) -> tuple[np.ndarray, float]:
+        """How many unchanged and how many changed pixels have each level of probability, and the loss."""
         network.eval()
         counts = torch.zeros(3 * _LEVELS, dtype=torch.int64)
         losses, held = [], []
@@ -83,8 +91,7 @@ class Validation:
                     LOSSES[self.recipe.loss](joined[0], joined[1], joined[2], self.recipe).item()
                 ] * len(held)
                 held.clear()
-        _, unchanged_counts, changed_counts = counts.numpy().reshape(3, _LEVELS)
-        return Score(*_choose(unchanged_counts, changed_counts, threshold), float(np.mean(losses or [0.0])))
+        return counts.numpy().reshape(3, _LEVELS)[1:], float(np.mean(losses or [0.0]))
 
     def _predict(self, network: ChangeNetwork, scene: Scene, row: int, column: int) -> list[torch.Tensor]:
         height, width = (
@@ -110,8 +117,9 @@ def autocast(device: str, recipe: Recipe) -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, recipe.mixed_precision and native)
 
 
-def _choose(unchanged: np.ndarray, changed: np.ndarray, threshold: float | None) -> tuple[float, Confusion]:
-    """From the number of unchanged and of changed pixels at each level of probability."""
+def choose_threshold(counts: np.ndarray, threshold: float | None = None) -> tuple[float, Confusion]:
+    """The threshold with the best F1, unless one is given, and what it gives. Takes `Validation.count`'s."""
+    unchanged, changed = counts
 
     def confusion(level: int) -> Confusion:
         parts = (changed[level:], unchanged[level:], changed[:level], unchanged[:level])
