@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import itertools
-import math
 import random
 import shutil
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,12 +20,12 @@ from ..events import Feedback
 from ..jobs.training import LabelledPair, LabelSettings
 from ..models.normalisation import standardise
 from ..rasters.pair import Pair
+from .budget import READING, Budget
 from .labels import Labels
 from .scenes import UNKNOWN, Scene
 from .survey import Piece, find_pieces, open_labelled
 
 _PIECES_PER_VISIT = 12  # of one pair, before the next pair has its turn
-READING_SHARE = 0.35  # of a time budget, at most
 LEAST_PIECES = 6  # cached however short the time
 _ARENA_BYTES = (2**25, 2**30)
 _FARTHEST = 1000  # deviations; keeps a wild value finite in half precision
@@ -105,11 +103,17 @@ def cache_pieces(
     store: Store,
     feedback: Feedback,
     align: bool = True,
-    deadline: float = math.inf,
+    budget: Budget | None = None,
 ) -> list[Cached]:
     """The pieces in order, as far as there is time."""
     cached: list[Cached] = []
-    for pair, own in itertools.groupby(pieces, lambda piece: piece.pair):
+
+    def has_enough() -> bool:
+        return len(cached) >= LEAST_PIECES and any(entry.piece.pair.split == "train" for entry in cached)
+
+    for pair, own in itertools.groupby(
+        (budget or Budget()).take(pieces, READING, has_enough), lambda piece: piece.pair
+    ):
         inner = feedback.child()
         with open_labelled(pair, card, labels, inner) as (imagery, label):
             imagery.survey(inner, align, card.normalisation)
@@ -119,21 +123,10 @@ def cache_pieces(
                     Cached(piece, cache_scene(imagery, piece.window, values, card, store, pair.name))
                 )
                 feedback.advance(len(cached) / len(pieces))
-                has_enough = len(cached) >= LEAST_PIECES and any(
-                    c.piece.pair.split == "train" for c in cached
-                )
-                if time.monotonic() > deadline and has_enough:
-                    return cached
         for note in inner.notes:
             if note.warning and all(str(note.message) != str(said.message) for said in feedback.notes):
                 feedback.say(note)
     return cached
-
-
-def warn_of_unread_data(share_read: float, feedback: Feedback) -> None:
-    feedback.warn(
-        "There was time to read {share:.0%} of the data. Allow more minutes to use it all.", share=share_read
-    )
 
 
 def cache_scene(

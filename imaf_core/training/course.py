@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import hashlib
-import json
-import math
-import time
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +11,12 @@ from ..errors import Cancelled, InputError
 from ..events import Feedback
 from ..jobs.training import TrainJob
 from ..messages import Message
-from ..models.checkpoint import write_atomically
 from ..models.normalisation import SCENE
 from ..networks import NETWORKS, ChangeNetwork
 from ..tables import write_table
 from . import figures
-from .cache import READING_SHARE, Cached, Store, cache_pieces, in_reading_order, warn_of_unread_data
+from .budget import SEARCHING, Budget
+from .cache import Cached, Store, cache_pieces, in_reading_order
 from .datasets import DataSet
 from .labels import Labels
 from .loop import fit
@@ -31,9 +27,8 @@ from .splits import FOLDS, Split, Units
 from .starting import network_on_bands, new_network
 from .survey import Piece
 from .validation import Score
-from .workshop import Clock, ModelFile, joined, training_device
+from .workshop import ModelFile, joined, training_device
 
-_SEARCH_SHARE = 0.7  # of a time budget
 _LEAST_SCENES = 3  # holding out one of two would halve what there is to learn from
 _SAVING_SECONDS = {"imaf-fast": 2.5, "imaf": 5.0, "ccsnet": 7.0}
 
@@ -46,11 +41,11 @@ class Course:
         card: ModelCard,
         start: ModelCard | None,
         file: ModelFile,
-        clock: Clock,
+        budget: Budget,
         feedback: Feedback,
     ) -> None:
         self.job, self.data, self.start = job, data, start
-        self.file, self.clock, self.feedback = file, clock, feedback
+        self.file, self.budget, self.feedback = file, budget, feedback
         self.device = training_device(job.device, job.threads)
         self.store = Store(file.resume)
         recipe = get_recipe(job.recipe if job.recipe != "auto" else "fine-tune" if start else "default")
@@ -64,20 +59,21 @@ class Course:
             normalisation = recipe.normalisation(card.bands) if NETWORKS[network].tiling.tile else SCENE
         self.card = dataclasses.replace(card, network=network, normalisation=normalisation)
 
-    def run(self, pieces: list[Piece], labels: Labels) -> dict[str, Any]:
+    def run(self, pieces: list[Piece], labels: Labels, state: Path) -> dict[str, Any]:
         self.feedback.note("Running on {device}.", device=self.device.upper())
-        state = self._state_path(pieces)
-        cached = self._cache(in_reading_order(pieces), labels, state.with_suffix(".pieces"))
+        cached = self._cache(in_reading_order(pieces), labels)
+        self.budget.remember(state)
         split = self._split(cached)
-        search = self._search(cached, state.with_suffix(".folds"))
+        labelled = [(piece.window, piece.changed, piece.known) for piece in pieces]
+        search = self._search(cached, self.file.state_of(state.name, labelled))
         recipe = dataclasses.replace(self.recipe, **search[0]["settings"]) if search else self.recipe
 
         network = self._network()
         patches = figures.sample_patches(split.train, recipe, self.card)
         figures.draw_patches(self.file.folder / "patches.png", patches, self.card.bands)
-        self.feedback.stage(Message("Training"), _SEARCH_SHARE if search else 0.03, 0.98)
-        minutes = self.clock.minutes_left(_SAVING_SECONDS[self.card.network])
-        run = self._fit(network, recipe, split, minutes, self.feedback, state)
+        self.feedback.stage(Message("Training"), SEARCHING if search else 0.03, 0.98)
+        minutes = self.budget.minutes_left(reserved_seconds=_SAVING_SECONDS[self.card.network])
+        run = self._fit(network, recipe, split, minutes, self.feedback, state.with_suffix(".weights"))
         if not run.steps:
             raise Cancelled
         if self.start and run.best and not run.best_step:
@@ -102,26 +98,15 @@ class Course:
             "search": search,
             "steps": run.steps,
             "stopped": run.stopped,
-            "seconds": round(self.clock.seconds, 1),
+            "seconds": round(self.budget.seconds, 1),
         }
 
-    def _state_path(self, pieces: list[Piece]) -> Path:
-        """Named by the labels and the settings, but not by paths, which QGIS makes anew for each run."""
-        settings = {**self.job.to_json(), "data": None, "pairs": None}
-        labelled = [(piece.pair.name, piece.window, piece.changed, piece.known) for piece in pieces]
-        return self.file.resume / hashlib.sha256(repr((settings, labelled)).encode()).hexdigest()[:16]
-
-    def _cache(self, pieces: list[Piece], labels: Labels, record: Path) -> list[Cached]:
+    def _cache(self, pieces: list[Piece], labels: Labels) -> list[Cached]:
         self.feedback.stage(Message("Reading the imagery"), 0, 0)
-        # A resumed run must read as much as the first did, however fast the machine is today.
-        count = json.loads(record.read_bytes()) if record.exists() else None
-        deadline = math.inf if count else self.clock.after(READING_SHARE)
         cached = cache_pieces(
-            pieces[:count], self.card, labels, self.store, self.feedback, self.job.align, deadline
+            pieces, self.card, labels, self.store, self.feedback, self.job.align, self.budget
         )
-        if len(cached) < len(pieces):
-            write_atomically(record, json.dumps(len(cached)).encode())
-            warn_of_unread_data(len(cached) / len(pieces), self.feedback)
+        self.budget.warn_of_unread_data(self.feedback)
         learnt = [entry for entry in cached if entry.piece.pair.split == "train"]
         if not any((entry.scene.label == 1).any() for entry in learnt):
             raise InputError(
@@ -148,14 +133,14 @@ class Course:
     def _search(self, cached: list[Cached], journal: Path) -> list[dict[str, Any]]:
         if not (self.job.search or self.job.cross_validate):
             return []
-        self.feedback.stage(Message("Cross-validating"), 0.03, _SEARCH_SHARE)
+        self.feedback.stage(Message("Cross-validating"), 0.03, SEARCHING)
         return cross_validate(
             parse_grid(self.job.search),
             self.recipe,
             Units([entry for entry in cached if entry.piece.pair.split == "train"], FOLDS),
             self.store,
             lambda *trial: self._fit(self._network(quiet=True), *trial),
-            self.clock.minutes and max(self.clock.after(_SEARCH_SHARE) - time.monotonic(), 1) / 60,
+            self.budget.minutes_left(SEARCHING),
             journal,
             self.feedback,
         )

@@ -6,7 +6,6 @@ import copy
 import dataclasses
 import hashlib
 import random
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +18,10 @@ from ..jobs import Source
 from ..jobs.training import ImproveJob
 from ..messages import Message
 from ..rasters.pair import Pair, open_pair
+from .budget import READING, Budget
 from .label_values import UNKNOWN
 from .review_label import ReviewLabel
-from .workshop import Clock, ModelFile, joined, require_torch, training_device
+from .workshop import ModelFile, joined, require_torch, training_device
 
 if TYPE_CHECKING:
     from ..networks import ChangeNetwork
@@ -36,7 +36,7 @@ _RECIPE: dict[str, Any] = {"teacher_weight": 0.2, "learning_rate": 3e-4}
 
 
 def run(job: ImproveJob, feedback: Feedback) -> dict[str, Any]:
-    clock = Clock(job.minutes or (None if job.steps else 1))
+    budget = Budget(job.minutes or (None if job.steps else 1))
     report = read_report(job.folder)
     model, review = _starting_model(report), Path(job.folder, review_format.FILE)
     counts = review_format.count_decisions(review)
@@ -60,10 +60,10 @@ def run(job: ImproveJob, feedback: Feedback) -> dict[str, Any]:
             from ..models.checkpoint import load_network
             from .cache import Store
 
-            scenes = _scenes(pair, review, card, Store(file.resume), clock, feedback)
+            scenes = _scenes(pair, review, card, Store(file.resume), budget, feedback)
         network = load_network(model)
         feedback.stage(Message("Learning from the review"), 0.03, 0.98)
-        finished = _fine_tune(network, scenes, card, job, clock, feedback)
+        finished = _fine_tune(network, scenes, card, job, budget, feedback)
         card = file.save(network, _improved(card, file.path.stem, decisions, finished.steps, job.seed))
     return {
         "path": str(file.path),
@@ -71,12 +71,12 @@ def run(job: ImproveJob, feedback: Feedback) -> dict[str, Any]:
         "decisions": decisions,
         "steps": finished.steps,
         "stopped": finished.stopped,
-        "seconds": round(clock.seconds, 1),
+        "seconds": round(budget.seconds, 1),
     }
 
 
 def describe(result: dict[str, Any]) -> str:
-    return f"Saved {result['path']}, fine-tuned on {result['decisions']:,} decisions in {result['seconds']:.0f} s."
+    return "Saved {path}, fine-tuned on {decisions:,} decisions in {seconds:.0f} s.".format(**result)
 
 
 def _starting_model(report: dict[str, Any]) -> Path:
@@ -106,18 +106,17 @@ def _stored(date: dict[str, Any]) -> Source:
 
 
 def _scenes(
-    pair: Pair, review: Path, card: ModelCard, store: Store, clock: Clock, feedback: Feedback
+    pair: Pair, review: Path, card: ModelCard, store: Store, budget: Budget, feedback: Feedback
 ) -> list[Scene]:
-    from .cache import LEAST_PIECES, READING_SHARE, cache_scene, warn_of_unread_data
+    from .cache import LEAST_PIECES, cache_scene
 
-    label, scenes = ReviewLabel(review, pair.grid), []
+    label = ReviewLabel(review, pair.grid)
     windows = list(label.windows())
     random.Random(0).shuffle(windows)  # nosec B311
-    for number, window in enumerate(windows):
+    scenes: list[Scene] = []
+    in_time = budget.take(windows, READING, lambda: len(scenes) >= LEAST_PIECES)
+    for number, window in enumerate(in_time):
         feedback.advance(number / len(windows))
-        if len(scenes) >= LEAST_PIECES and time.monotonic() > clock.after(READING_SHARE):
-            warn_of_unread_data(number / len(windows), feedback)
-            break
         scene = cache_scene(pair, window, label.read(window), card, store)
         scenes += [scene] if (scene.label != UNKNOWN).any() else []
     if not scenes:
@@ -125,6 +124,7 @@ def _scenes(
             "No decision in {review} lies on this result's imagery. Review some of its changes.",
             review=review,
         )
+    budget.warn_of_unread_data(feedback)
     return scenes
 
 
@@ -133,7 +133,7 @@ def _fine_tune(
     scenes: list[Scene],
     card: ModelCard,
     job: ImproveJob,
-    clock: Clock,
+    budget: Budget,
     feedback: Feedback,
 ) -> Run:
     """To keep what it knew, the model is its own teacher on unreviewed pixels, and moves only part way."""
@@ -146,7 +146,7 @@ def _fine_tune(
         scenes,
         [],
         dataclasses.replace(FINE_TUNE, **_RECIPE),
-        minutes=clock.minutes_left(_SAVING_SECONDS),
+        minutes=budget.minutes_left(reserved_seconds=_SAVING_SECONDS),
         steps=job.steps or _MOST_STEPS,
         seed=job.seed,
         device=training_device(job.device, job.threads),

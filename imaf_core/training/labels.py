@@ -24,6 +24,7 @@ from ..rasters.vectors import Polygons, is_vector, read_polygons
 from .label_values import CHANGED, UNKNOWN, Coding, Histogram, coding_of
 
 _STRIP_PIXELS = 4_000_000
+_SURVEYED = 200  # labels, to learn a data set's coding from
 _LUMINANCE = np.array([0.299, 0.587, 0.114])  # keeps red and green marks apart
 
 
@@ -109,14 +110,24 @@ class Labels:
     """The label files of one data set. They are surveyed together, since they share a coding."""
 
     def __init__(self, paths: Iterable[str], settings: LabelSettings, feedback: Feedback) -> None:
-        self._feedback = feedback
-        self._polygons = cache(PolygonLabel)
-        counts = {path: _count_values(path, feedback) for path in dict.fromkeys(paths) if not is_vector(path)}
-        others = {frozenset(values) for values in counts.values() if len(values) <= 4}
-        self._codings = {path: coding_of(path, values, settings, others) for path, values in counts.items()}
-        marks = {v for path, c in self._codings.items() for v in c.ignored if v in counts[path]}
-        for value in sorted(marks - {settings.ignore_value}):
-            feedback.note("The label value {value:g} is taken to mean not known.", value=value)
+        self._settings, self._feedback = settings, feedback
+        self._polygons, self._coding = cache(PolygonLabel), cache(self._find_coding)
+        self._counts = cache(lambda path: None if is_vector(path) else _count_values(path, feedback))
+        distinct = list(dict.fromkeys(paths))
+        surveyed = map(self._counts, distinct[:: len(distinct) // _SURVEYED + 1])
+        self._others = {frozenset(counts) for counts in surveyed if counts and len(counts) <= 4}
+        self._explained = {settings.ignore_value}
+
+    def _find_coding(self, path: str) -> Coding | None:
+        """None for polygons."""
+        counts = self._counts(path)
+        if counts is None:
+            return None
+        coding = coding_of(path, counts, self._settings, self._others)
+        for value in set(coding.ignored) & counts.keys() - self._explained:
+            self._feedback.note("The label value {value:g} is taken to mean not known.", value=value)
+            self._explained.add(value)
+        return coding
 
     @contextmanager
     def open(self, path: str, area: str | None, places: Sequence[Grid], name: str) -> Iterator[Label]:
@@ -126,11 +137,9 @@ class Labels:
         """
         with ExitStack() as stack:
             label: Label = self._polygons(path)
-            if path in self._codings:
+            if coding := self._coding(path):
                 dataset = stack.enter_context(open_raster(path))
-                label = RasterLabel(
-                    dataset, _placed(Grid.of(dataset), places, path, name), self._codings[path]
-                )
+                label = RasterLabel(dataset, _placed(Grid.of(dataset), places, path, name), coding)
             if area:
                 areas = Labels([area], LabelSettings(), self._feedback.child())
                 own = [label.grid, *places] if label.grid else places

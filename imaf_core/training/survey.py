@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import random
 import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,14 +18,16 @@ from ..cards import ModelCard
 from ..errors import InputError
 from ..events import Feedback
 from ..jobs.training import LabelledPair
-from ..rasters.bands import RGB, canonical, shared_bands, spelt_out
+from ..rasters.bands import RGB, canonical, position_of, shared_bands, spelt_out
 from ..rasters.grid import Grid, blocks, grown, moved, overlap
 from ..rasters.pair import Pair, open_dates, pair_up
+from .budget import CHECKING, Budget
 from .label_values import CHANGED, UNKNOWN
 from .labels import Label, Labels, places_on
 
 PIECE = 1024
 CONTEXT = 64  # pixels around the labelled ones that the network may look at
+_SAMPLE = 24  # pairs that settle the bands and the scale, and are checked however short the time
 _SAME_SCALE = 1.5  # imagery up to this much finer than a model's is used as it is
 
 
@@ -39,14 +42,20 @@ class Piece:
     known: int
 
 
+def in_checking_order(pairs: Sequence[LabelledPair]) -> Sequence[LabelledPair]:
+    """Many pairs are shuffled, so that any beginning is a fair sample."""
+    return pairs if len(pairs) <= _SAMPLE else random.Random(0).sample(pairs, len(pairs))  # nosec B311
+
+
 def reading_card(
     pairs: Sequence[LabelledPair], start: ModelCard | None, bands: str | None, feedback: Feedback
 ) -> ModelCard:
     """The bands and the scale at which the new model reads imagery, in training and in detection alike."""
-    chosen = _choose_bands(pairs, start, bands, feedback)
+    sample = in_checking_order(pairs)[:_SAMPLE]
+    chosen = _choose_bands(sample, start, bands, feedback)
     card = dataclasses.replace(start, bands=chosen) if start else ModelCard("", "", chosen)
     sizes: list[float] = []
-    for pair in pairs:
+    for pair in sample:
         with open_dates(pair.before, pair.after, feedback.child()) as dates:
             # Like detection, it coarsens to the starting model's scale, unless the user names one.
             scale = None if pair.pixel_size else card
@@ -110,13 +119,29 @@ def open_labelled(
 
 
 def find_pieces(
-    pairs: Sequence[LabelledPair], card: ModelCard, labels: Labels, feedback: Feedback
+    pairs: Sequence[LabelledPair],
+    card: ModelCard,
+    labels: Labels,
+    feedback: Feedback,
+    budget: Budget | None = None,
 ) -> list[Piece]:
     """Refuses labels from which nothing can be learnt."""
-    pieces = []
-    for number, pair in enumerate(pairs):
+    pieces: list[Piece] = []
+    first: tuple[str, tuple[str, ...]] | None = None
+
+    def has_enough() -> bool:
+        return len(pieces) >= _SAMPLE and any(
+            piece.changed for piece in pieces if piece.pair.split == "train"
+        )
+
+    for number, pair in enumerate((budget or Budget()).take(in_checking_order(pairs), CHECKING, has_enough)):
         feedback.advance(number / len(pairs))
         with open_labelled(pair, card, labels, feedback.child()) as (imagery, label):
+            own = imagery.after.name, imagery.after.bands
+            first = first or own
+            # A band without a name is only the same band in files of the same layout.
+            if any(map(position_of, card.bands)) and len(own[1]) != len(first[1]):
+                raise _mismatch(*own, *first)
             found = list(pieces_of(pair, imagery.grid, label, feedback))
             # One layer of polygons may serve many pairs, and need not have changes on each.
             if not found or (label.lies_off(imagery.grid) and sum(p.label == pair.label for p in pairs) == 1):

@@ -11,18 +11,19 @@ from ..evaluation.results import aligned, percent
 from ..events import Feedback
 from ..jobs.training import DEFAULT_MINUTES, TrainJob
 from ..messages import Message
+from .budget import Budget
 from .datasets import DataSet, data_set_of, read_data_set, with_settings
 from .labels import Labels
 from .search import parse_grid
 from .survey import find_pieces, reading_card
-from .workshop import Clock, ModelFile, require_torch
+from .workshop import ModelFile, require_torch
 
 _FIGURES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "iou": "IoU", "threshold": "Threshold"}
 
 
 def run(job: TrainJob, feedback: Feedback) -> dict[str, Any]:
     has_own_length = job.steps or job.recipe in ("imaf", "ccsnet")
-    clock = Clock(job.minutes or (None if has_own_length else DEFAULT_MINUTES))
+    budget = Budget(job.minutes or (None if has_own_length else DEFAULT_MINUTES))
     require_torch()
     parse_grid(job.search)
     file, start = ModelFile(job.out), _starting_card(job)
@@ -30,11 +31,14 @@ def run(job: TrainJob, feedback: Feedback) -> dict[str, Any]:
     data = _data_set(job)
     card = reading_card(data.pairs, start, job.bands, feedback)
     labels = Labels((pair.label for pair in data.pairs), job, feedback)
-    pieces = find_pieces(data.pairs, card, labels, feedback)
+    # Not named by paths, which QGIS makes anew for each run.
+    state = file.state_of({**job.to_json(), "data": None, "pairs": None}, [pair.name for pair in data.pairs])
+    budget.recall(state)
+    pieces = find_pieces(data.pairs, card, labels, feedback, budget)
     with file.working():
         from .course import Course
 
-        return Course(job, data, card, start, file, clock, feedback).run(pieces, labels)
+        return Course(job, data, card, start, file, budget, feedback).run(pieces, labels, state)
 
 
 def _starting_card(job: TrainJob) -> ModelCard | None:

@@ -1,14 +1,12 @@
-"""What training and Improve both need around the loop: torch, a device, a clock and the model's file."""
+"""What training and Improve both need around the loop: torch, a device and the model's file."""
 
 from __future__ import annotations
 
+import hashlib
 import importlib.util
-import math
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,23 +21,6 @@ if TYPE_CHECKING:
 
 _LIBRARIES = ("torch", "torchvision", "onnx", "sklearn", "matplotlib")
 PREVIOUS = f"previous{SUFFIX}"
-
-
-@dataclass(frozen=True)
-class Clock:
-    minutes: float | None
-    started: float = field(default_factory=time.monotonic)
-
-    def after(self, share: float) -> float:
-        """The moment when this share of the budget is spent."""
-        return self.started + 60 * share * (self.minutes or math.inf)
-
-    def minutes_left(self, reserved_seconds: float = 0) -> float | None:
-        return self.minutes and max(self.after(1) - time.monotonic() - reserved_seconds, 0.01) / 60
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self.started
 
 
 def require_torch() -> None:
@@ -80,6 +61,10 @@ class ModelFile:
             )
         self.folder = self.path.with_name(f"{self.path.stem}-training")
         self.resume = self.folder / ".resume"
+
+    def state_of(self, *facts: object) -> Path:
+        """A file for what only a run with the same facts may resume."""
+        return self.resume / hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def _is_replaceable(self) -> bool:
         with suppress(InputError):

@@ -102,7 +102,9 @@ def test_evaluate_scores_what_detect_writes(towns, tmp_path):
 
 
 def test_evaluate_needs_no_torch(towns):
-    code = "import sys, imaf_core; imaf_core.evaluate(sys.argv[1], model='irmad'); sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, imaf_core as i; i.evaluate(sys.argv[1], model='irmad'); sys.exit('torch' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code, towns], check=True)
 
 

@@ -9,6 +9,7 @@ from imaf_core import Feedback, Source
 from imaf_core.jobs.training import LabelledPair, LabelSettings
 from imaf_core.models.normalisation import standardise
 from imaf_core.rasters.pair import open_pair
+from imaf_core.training.budget import Budget
 from imaf_core.training.cache import Store, cache_pieces, in_reading_order
 from imaf_core.training.datasets import data_set_of
 from imaf_core.training.labels import Labels
@@ -16,14 +17,14 @@ from imaf_core.training.splits import FOLDS, Units
 from imaf_core.training.survey import find_pieces, reading_card
 
 
-def cached(*triples, deadline=np.inf):
+def cached(*triples, budget=None):
     pairs = data_set_of((LabelledPair(*triple) for triple in triples), "").pairs
     card, labels = (
         reading_card(pairs, None, None, Feedback()),
         Labels([p.label for p in pairs], LabelSettings(), Feedback()),
     )
     pieces = in_reading_order(find_pieces(pairs, card, labels, Feedback()))
-    return cache_pieces(pieces, card, labels, Store(), Feedback(), deadline=deadline)
+    return cache_pieces(pieces, card, labels, Store(), Feedback(), budget=budget)
 
 
 def cut(images, folder, *window):
@@ -90,4 +91,10 @@ def test_three_dates_of_one_place_hold_out_the_same_blocks(town):
 
 def test_reading_stops_with_a_sample_when_its_time_is_up(town_images, tmp_path):
     triples = [cut(town_images, tmp_path, column, 0, 64, 512) for column in range(0, 640, 64)]
-    assert len(cached(*triples, deadline=0)) == 6
+    budget = Budget(minutes=1e-9)
+    assert len(cached(*triples, budget=budget)) == 6
+    assert budget.share_taken == 0.6
+    budget.remember(tmp_path / "record")
+    resumed = Budget(minutes=60)
+    resumed.recall(tmp_path / "record")
+    assert len(cached(*triples, budget=resumed)) == 6
