@@ -36,13 +36,20 @@ class Result:
     report: dict[str, Any]
     before: DateImagery
     after: DateImagery
+    written: int  # when report.json was, in nanoseconds
 
     @classmethod
     def open(cls, folder: Path, layers: OpenLayers) -> Result:
         """Opens the imagery, which may be remote, so this belongs in a background thread."""
         report = read_report(folder)
         before, after = (open_date(report["inputs"][date], folder, layers) for date in ("before", "after"))
-        return cls(folder, report, before, after)
+        return cls(folder, report, before, after, (folder / REPORT).stat().st_mtime_ns)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether Processing or the command line has replaced it since."""
+        report = self.folder / REPORT
+        return report.exists() and report.stat().st_mtime_ns != self.written
 
     @property
     def threshold(self) -> float:

@@ -39,6 +39,7 @@ def replacing(folder: Path) -> AbstractContextManager[None]:
 def detect(pair: PairInput, settings: dict[str, Any], folder: Path, feedback: Feedback) -> Report:
     DetectSettings(**settings)  # refuses a bad one before any download
     with result_workspace(folder) as workspace:
+        workspace.used.update(map(Path, pair.files))  # an earlier run's export may be this one's input
         job = DetectJob(out=str(folder), **{**settings, **pair.options(workspace, feedback)})
         with replacing(folder):
             return run_job(job, feedback)
@@ -61,7 +62,7 @@ def improve(result: Result, feedback: Feedback) -> None:
     """Fine-tunes on the review, and runs the new model with the result's own inputs and settings."""
     names = (result.folder / f"improved-{number}{cards.SUFFIX}" for number in itertools.count(1))
     model = next(path for path in names if not path.exists())
-    dates = {"before": result.before.source, "after": result.after.source}
+    dates: dict[str, Any] = {"before": result.before.source, "after": result.after.source}
     run_job(ImproveJob(folder=str(result.folder), out=str(model), **dates), feedback, _SAVING_SECONDS)
     user_models.add(model)
     settings = {

@@ -31,8 +31,3 @@ def add(path: str | Path) -> None:
     added = str(Path(path).absolute())
     QgsSettings().setValue(_KEY, [added, *(other for other in _stored() if other != added)])
     signals.changed.emit()
-
-
-def forget(path: str) -> None:
-    QgsSettings().setValue(_KEY, [other for other in _stored() if other != path])
-    signals.changed.emit()

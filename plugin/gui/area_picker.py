@@ -46,6 +46,7 @@ class AreaPicker(QWidget):
             self.selected_only.toggled,
         ):
             signal.connect(self.changed)
+        iface.mapCanvas().selectionChanged.connect(self._follow_selection)
         self._show_kind()
 
     def set_extent(self, extent: QgsReferencedRectangle) -> None:
@@ -88,6 +89,10 @@ class AreaPicker(QWidget):
         if "extent" in state:
             crs = QgsCoordinateReferenceSystem.fromWkt(state["crs"])
             self.set_extent(QgsReferencedRectangle(QgsRectangle(*state["extent"]), crs))
+
+    def _follow_selection(self) -> None:
+        if self.kind.currentData() == POLYGONS and self.selected_only.isChecked():
+            self.changed.emit()
 
     def _show_kind(self) -> None:
         kind = self.kind.currentData()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsMapLayer, QgsRasterLayer
+from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsRasterLayer
 from qgis.gui import QgsMapLayerComboBox
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QToolButton, QWidget
@@ -45,6 +45,7 @@ class DatePicker(QWidget):
         self._path = ""
         self.box = LayerBox(Qgis.LayerFilter.RasterLayer, tr("Choose a layer…"))
         self.box.currentIndexChanged.connect(self.changed)
+        self.box.layerChanged.connect(self._follow_crs)
         browse = QToolButton()
         browse.setText("…")
         browse.setToolTip(tr("Use a file or a folder"))
@@ -92,4 +93,10 @@ class DatePicker(QWidget):
 
     def _browse_file(self) -> None:
         if path := QFileDialog.getOpenFileName(self, tr("Use a file or a folder"), self._path)[0]:
-            self.set_value(path)
+            # As a layer, it is exported if only QGIS reads its format.
+            layer = None if path.lower().endswith(".zip") else QgsRasterLayer(path, Path(path).stem)
+            self.set_value(QgsProject.instance().addMapLayer(layer) if layer and layer.isValid() else path)
+
+    def _follow_crs(self, layer: QgsMapLayer | None) -> None:
+        if layer is not None:
+            layer.crsChanged.connect(self.changed)

@@ -65,8 +65,10 @@ class DetectPage(QWidget):
         self._form.addRow(tr("Save in"), self.folder)
         self._form.addRow(self.options)
         self._form.addRow(self.plan)
-        for part in (*self.dates.values(), self.model, self.options):
-            part.changed.connect(self._changed)
+        for picker in self.dates.values():
+            picker.changed.connect(self._changed)
+        self.model.changed.connect(self._changed)
+        self.options.changed.connect(self._changed)
         self.web_pixel_size.valueChanged.connect(self._changed)
         self.folder.fileChanged.connect(self._changed)
 
@@ -143,8 +145,8 @@ class DetectPage(QWidget):
 
     def _default_folder(self) -> Path:
         """One for each pair, so that another pair's run neither replaces it nor inherits its review."""
-        values = [picker.value() for picker in self.dates.values()]
-        if None in values:
+        values = [value for picker in self.dates.values() if (value := picker.value()) is not None]
+        if len(values) < len(DATES):
             return results_home()
         names = [Path(v).stem if isinstance(v, str) else redact(v.name()) for v in values]
         sources = [v if isinstance(v, str) else v.source() for v in values]

@@ -122,8 +122,13 @@ class Detection(QWidget):
             for date, name in names.items():
                 page.dates[date].set_value(_loaded(demo[date], name))
             page.model.set_value(demo["model"]["name"])
-            _zoom_to(page.dates["after"].value())
-            self._session.open(folder, self.finished.emit)
+            self._session.open(folder, show)
+
+        def show() -> None:
+            # Only now, since QGIS gives a project the CRS of its first layer a moment after it is added.
+            if self._session.result and self._session.result.after.layer:
+                _zoom_to(self._session.result.after.layer)
+            self.finished.emit()
 
         self._session.tasks.start(tr("Try it"), work, lambda _: load())
 

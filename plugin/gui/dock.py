@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis, QgsApplication, QgsProject
 from qgis.gui import QgsDockWidget
 from qgis.PyQt.QtGui import QIcon
-from qgis.PyQt.QtWidgets import QTabWidget, QToolButton, QWidget
+from qgis.PyQt.QtWidgets import QHBoxLayout, QTabWidget, QToolButton, QWidget
 
 from ..i18n import tr
-from ..layers.results import remove_preview
+from ..layers.results import end_preview, remove_preview
 from ..manual import open_manual
 from ..processing.base import RESOURCES
 from . import messages
@@ -23,7 +23,10 @@ from .review_page import ReviewPage
 from .runtime_banner import RuntimeBanner
 from .session import Session
 from .task_bar import TaskBar
-from .widgets import column, row, scrolling
+from .widgets import column, scrolling
+
+if TYPE_CHECKING:
+    from .settings_dialog import SettingsDialog
 
 DETECT, RESULT, REVIEW = range(3)
 
@@ -33,7 +36,7 @@ class Dock(QgsDockWidget):
         super().__init__(tr("Detect changes"), parent)
         self.setObjectName("ImafDock")
         self.setWidget(QWidget())
-        self.settings_dialog: QWidget | None = None
+        self.settings_dialog: SettingsDialog | None = None
         self.tasks = TaskBar()
         self.session = Session(self.tasks)
         self.banner = RuntimeBanner(self.widget())
@@ -55,7 +58,7 @@ class Dock(QgsDockWidget):
         self.banner.ready.connect(self.detect_page.plan.refresh)
         self.detection.finished.connect(lambda: self.tabs.setCurrentIndex(RESULT))
         self.result_page.reviewRequested.connect(lambda: self.tabs.setCurrentIndex(REVIEW))
-        self.tabs.currentChanged.connect(self._focus_review)
+        self.tabs.currentChanged.connect(self._enter_tab)
         self.review_page.actions_row.improved.connect(self._use_improved)
         self.review_page.actions_row.torchNeeded.connect(self._offer_torch)
         self.closed.connect(lambda: self.result_page.compare.set_mode(OFF))
@@ -83,8 +86,11 @@ class Dock(QgsDockWidget):
 
     def _footer(self) -> QWidget:
         theme = QgsApplication.getThemeIcon
-        footer = row(self.detection.try_button)
-        footer.layout().addStretch()
+        footer = QWidget()
+        layout = QHBoxLayout(footer)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.detection.try_button)
+        layout.addStretch()
         for icon, text, action in (
             (QIcon(str(RESOURCES / "train.svg")), tr("Train a model"), lambda: self.open_settings("train")),
             (theme("/mActionOptions.svg"), tr("IMAF settings"), lambda: self.open_settings("runtime")),
@@ -96,15 +102,16 @@ class Dock(QgsDockWidget):
             tool.setToolTip(text)
             tool.setAutoRaise(True)
             tool.clicked.connect(action)
-            footer.layout().addWidget(tool)
+            layout.addWidget(tool)
         return footer
 
-    def _project_signals(self) -> list[tuple[Any, Callable[[], None]]]:
+    def _project_signals(self) -> list[tuple[Any, Callable[..., None]]]:
         project = QgsProject.instance()
         return [
             (project.aboutToBeCleared, self._leave_project),
             (project.cleared, self._restore),
             (project.readProject, self._restore),
+            (project.writeProject, end_preview),
         ]
 
     def _leave_project(self) -> None:
@@ -118,7 +125,8 @@ class Dock(QgsDockWidget):
     def _help(self) -> None:
         open_manual("first-result" if self.tabs.currentIndex() == DETECT else "reviewing", self)
 
-    def _focus_review(self, tab: int) -> None:
+    def _enter_tab(self, tab: int) -> None:
+        self.session.reopen_if_outdated()
         if tab == REVIEW:
             self.review_page.setFocus()
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from qgis.core import QgsGeometry
-from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal, pyqtSlot
 
 from ...imaf_core.events import Feedback
 from ..i18n import tr
@@ -95,6 +96,7 @@ class Reviewer(QObject):
             self.review.step(by)
             self._arrive()
 
+    @pyqtSlot()
     def _reload(self) -> None:
         for task in self._tasks:
             task.abandon()
@@ -109,7 +111,9 @@ class Reviewer(QObject):
     def _begin(self, review: Review) -> None:
         self.review = review
         if self._session.layers:
-            self._session.layers.show_decisions()
+            with suppress(TypeError):  # connected already
+                edited = self._session.layers.show_decisions().afterCommitChanges
+                edited.connect(self._reload, Qt.ConnectionType.UniqueConnection)
         self._arrive()
 
     def _stored(self) -> None:
@@ -119,6 +123,8 @@ class Reviewer(QObject):
 
     def _arrive(self) -> None:
         self.item = None
+        if self._session.reopen_if_outdated():
+            return
         if self.review and (polygon := self.review.polygon()):
             decision_id = self.review.decided.get(polygon.id)
             self.item = Item(polygon, self.review.decision(decision_id), decision_id)

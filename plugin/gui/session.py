@@ -58,6 +58,12 @@ class Session(QObject):
         if folder and Path(folder).is_dir():
             self.open(Path(folder), show=False)
 
+    def reopen_if_outdated(self) -> bool:
+        if self.result is None or self.tasks.busy or not self.result.is_outdated:
+            return False
+        self.open(self.result.folder)
+        return True
+
     def close(self) -> None:
         self.result = self.layers = None
         self.tasks.abandon()

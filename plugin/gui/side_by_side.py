@@ -83,10 +83,9 @@ class SideBySide(QWidget):
 
     def _keep_together(self) -> None:
         """The wheel zooms both."""
-        if not self._moving:
+        leader, follower = sorted(self.canvases, key=lambda canvas: not canvas.underMouse())
+        if leader.underMouse() and not self._moving:
             self._moving = True
-            for canvas in self.canvases:
-                if canvas is not self.sender() and self.sender().underMouse():
-                    canvas.setExtent(self.sender().extent())
-                    canvas.refresh()
+            follower.setExtent(leader.extent())
+            follower.refresh()
             self._moving = False

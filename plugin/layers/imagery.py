@@ -117,7 +117,7 @@ def _stack(files: dict[str, list[dict[str, Any]]]) -> str:
     mosaics, crs = [], ""
     with gdal_errors():
         for band, parts in enumerate(files.values()):
-            sheets = []
+            sheets: list[str] = []
             for part in reversed(parts):  # a VRT's last source is on top, and the runtime's first
                 sheets.append(str(folder / f"{band}-{len(sheets)}.vrt"))
                 sheet = gdal.Translate(sheets[-1], part["path"], format="VRT", bandList=[part["band"]])

@@ -75,7 +75,7 @@ class RasterInput:
             if key.startswith(_CREDENTIAL_PREFIXES) and "PROXY" not in key
         }
         if isinstance(raster, str):
-            self.name = None
+            self.name: str | None = None
             self.path = str(Path(raster).absolute()) if Path(raster).exists() else raster
             self._is_layer = False
         else:
@@ -149,7 +149,9 @@ class RasterInput:
             return self._is_layer
         if self._open_options or self._nodata_is_off or "/vsimem/" in self.path:
             return True
-        if "/vsi" in self.path and self._file.lower().partition("?")[0].endswith((".tif", ".tiff", ".jp2")):
+        if ("/vsi" in self.path or "://" in self.path) and self._file.lower().partition("?")[0].endswith(
+            (".tif", ".tiff", ".jp2")
+        ):
             return False  # saves opening a remote file twice
         try:
             dataset = self._open()
@@ -161,7 +163,8 @@ class RasterInput:
             if any("/vsimem/" in part for part in parts):
                 return True
             drivers |= {driver.ShortName for driver in map(gdal.IdentifyDriver, parts[:50]) if driver}
-        return needs_warping(dataset) or not drivers <= _RUNTIME_DRIVERS
+        is_jpeg_xl = dataset.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE") == "JXL"
+        return is_jpeg_xl or needs_warping(dataset) or not drivers <= _RUNTIME_DRIVERS
 
     def source(
         self,

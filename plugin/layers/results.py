@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from qgis.core import QgsLayerTreeGroup, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtXml import QDomDocument
 
 from ...imaf_core import review_format
 from ...imaf_core.jobs.detection import CHANGE, POLYGON_LAYER, POLYGONS, PROBABILITY
@@ -51,7 +52,8 @@ class ResultLayers:
         """Adds those that are missing. Those that are there keep the user's styling."""
         for file in (PROBABILITY, CHANGE, POLYGONS):
             self._provide(file)
-        self.show_decisions()
+        if (self._folder / review_format.FILE).exists():
+            self.show_decisions()
         self.show_threshold(None)
 
     def show_threshold(self, threshold: float | None) -> None:
@@ -65,9 +67,8 @@ class ResultLayers:
             if node is not None:
                 node.setItemVisibilityChecked((file == PROBABILITY) == (threshold is not None))
 
-    def show_decisions(self) -> None:
-        if (self._folder / review_format.FILE).exists():
-            self._provide(review_format.FILE)
+    def show_decisions(self) -> QgsVectorLayer:
+        return self._provide(review_format.FILE)
 
     def refresh_decisions(self) -> None:
         for layer in layers_on([self._folder / review_format.FILE]):
@@ -112,6 +113,20 @@ def show_preview(folder: Path, threshold: float) -> None:
     QgsProject.instance().addMapLayer(layer, False)
     QgsProject.instance().layerTreeRoot().insertLayer(0, layer).setExpanded(False)
     layer.setProperty("imaf_folder", str(folder))  # not saved: a project file must never name what is removed
+
+
+def end_preview(project: QDomDocument) -> None:
+    """For a project that is being saved, which would otherwise open with a missing layer."""
+    ids = {
+        key
+        for key, layer in QgsProject.instance().mapLayers().items()
+        if layer.customProperty(_ROLE) == _PREVIEW
+    }
+    nodes = project.elementsByTagName("layer-tree-layer")
+    for node in [nodes.at(place).toElement() for place in range(nodes.count())]:
+        if node.attribute("id") in ids:
+            node.parentNode().removeChild(node)
+    remove_preview()  # QGIS writes the layer tree before this signal, and the layers after it
 
 
 def remove_preview() -> None:

@@ -10,7 +10,6 @@ from qgis.core import (
     Qgis,
     QgsProcessingContext,
     QgsProcessingParameterExtent,
-    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFolderDestination,
     QgsReferencedRectangle,
 )
@@ -19,6 +18,7 @@ from ...imaf_core.errors import InputError
 from ...imaf_core.events import Feedback
 from ...imaf_core.jobs.detection import DetectJob, DetectSettings
 from ..i18n import tr, translate
+from .discreet import FeaturesParameter
 from .parameters import Parameters, described, is_given
 from .results import ResultAlgorithm
 
@@ -46,7 +46,7 @@ class DetectChanges(ResultAlgorithm):
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         self.add_options("before", "after", *DetectSettings.options())
         area = DetectJob.options()["aoi"]
-        polygons = QgsProcessingParameterFeatureSource(
+        polygons = FeaturesParameter(
             "AOI", translate(area.label), [Qgis.ProcessingSourceType.VectorPolygon], optional=True
         )
         self.addParameter(described(polygons, translate(area.help)))

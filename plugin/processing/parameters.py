@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import os
 from typing import Any
 
 from qgis.core import (
@@ -13,9 +13,7 @@ from qgis.core import (
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFile,
-    QgsProcessingParameterMapLayer,
     QgsProcessingParameterNumber,
-    QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
     QgsVariantUtils,
 )
@@ -27,6 +25,7 @@ from ...imaf_core.messages import Message
 from ...imaf_core.options import Option
 from .. import user_models
 from ..i18n import tr, translate
+from .discreet import LayerParameter, RasterParameter
 
 Parameters = dict[str, Any]
 
@@ -108,7 +107,7 @@ def model_parameters(option: Option) -> list[QgsProcessingParameterDefinition]:
 def date_parameters(option: Option) -> list[QgsProcessingParameterDefinition]:
     name, date = option.name.upper(), Message(option.label)
     declared = Source.options()
-    layer = QgsProcessingParameterRasterLayer(name, translate(option.label), optional=True)
+    layer = RasterParameter(name, translate(option.label), optional=True)
     folder = QgsProcessingParameterFile(
         f"{name}_FOLDER",
         tr("{date}: a folder, in place of the layer", date=date),
@@ -117,7 +116,7 @@ def date_parameters(option: Option) -> list[QgsProcessingParameterDefinition]:
     )
     bands = QgsProcessingParameterString(f"{name}_BANDS", tr("{date}: bands", date=date), optional=True)
     kinds = [Qgis.ProcessingSourceType.Raster, Qgis.ProcessingSourceType.VectorPolygon]
-    mask = QgsProcessingParameterMapLayer(
+    mask = LayerParameter(
         f"{name}_MASK", tr("{date}: mask", date=date), optional=True, types=[int(kind) for kind in kinds]
     )
     return [
@@ -141,9 +140,9 @@ def date_value(
         raster = algorithm.parameterAsFile(parameters, f"{name}_FOLDER", context)
     elif is_given(parameters, name):
         text = algorithm.parameterAsString(parameters, name, context)
-        is_bundle = isinstance(parameters[name], str) and _is_bundle(text)
+        direct = isinstance(parameters[name], str) and _is_for_runtime(text)
         # What QGIS cannot open goes to the runtime, which reads it or says why not.
-        raster = (not is_bundle and algorithm.parameterAsRasterLayer(parameters, name, context)) or text
+        raster = (not direct and algorithm.parameterAsRasterLayer(parameters, name, context)) or text
     else:
         raise InputError("{date} is missing. Choose a layer or a folder.", date=date)
     mask = algorithm.parameterAsLayer(parameters, f"{name}_MASK", context)
@@ -153,5 +152,6 @@ def date_value(
     return DateInput(RasterInput(raster), bands or None, layer_input(mask))
 
 
-def _is_bundle(text: str) -> bool:
-    return text.lower().endswith(".zip") or Path(text).is_dir()
+def _is_for_runtime(text: str) -> bool:
+    """QGIS would open one raster of a zip, and download the whole of a plain URL."""
+    return text.lower().endswith(".zip") or text.startswith(("http://", "https://")) or os.path.isdir(text)  # noqa: PTH112

@@ -95,8 +95,8 @@ class ResultAlgorithm(JobAlgorithm):
         copies = self.copies(destinations, kept_folder)
         # Once a kept folder has been replaced, its copies must follow it, cancelled or not.
         with staged(copies, Feedback() if kept_folder else feedback) as drafts:
-            for path, file in copies.items():
-                convert(Path(report["folder"], file), drafts[path], keep_source=kept_folder is not None)
+            for copy, file in copies.items():
+                convert(Path(report["folder"], file), drafts[copy], keep_source=kept_folder is not None)
         for name, path in destinations.items():
             if context.willLoadLayerOnCompletion(path):
                 styler = _Styler(_FILES[name], report["settings"]["threshold"])

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from statistics import fmean
-from typing import Optional
+from typing import Optional, cast
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransformContext,
     QgsGeometry,
+    QgsRasterLayer,
     QgsRasterProjector,
     QgsRectangle,
 )
@@ -28,10 +29,11 @@ class _Date:
         self, imagery: DateImagery, crs: QgsCoordinateReferenceSystem, shift: tuple[float, float]
     ) -> None:
         self.bands, self.statistics, self._shift = imagery.bands, imagery.statistics, shift
-        self._provider = imagery.layer.dataProvider().clone()
+        layer = cast(QgsRasterLayer, imagery.layer)
+        self._provider = layer.dataProvider().clone()
         self._projector = QgsRasterProjector()
         self._projector.setInput(self._provider)
-        self._projector.setCrs(imagery.layer.crs(), crs, QgsCoordinateTransformContext())
+        self._projector.setCrs(layer.crs(), crs, QgsCoordinateTransformContext())
 
     def mean(self, band: str, box: QgsRectangle, size: tuple[int, int], inside: list[int]) -> float | None:
         east, north = self._shift
@@ -53,7 +55,7 @@ class _Date:
 
 
 class Compass:
-    """Made in the main thread, and used by one background task."""
+    """Made in the main thread, for a result that has its imagery, and used by one background task."""
 
     def __init__(self, result: Result, crs: QgsCoordinateReferenceSystem) -> None:
         self._pixel, shift = result.pixel, result.report["shift"]

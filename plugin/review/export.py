@@ -31,7 +31,8 @@ def export_accepted(
     if not changes:
         raise InputError("No change has been accepted or drawn yet. Review some first.")
     feedback.stage(Message("Exporting the accepted changes"), 0, 1)
-    fields, features = _fields(), []
+    fields = _fields()
+    features: list[QgsFeature] = []
     for record in changes:
         feedback.advance(len(features) / len(changes))
         values = record.values

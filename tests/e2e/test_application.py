@@ -179,8 +179,12 @@ def dialogs(before, after, work):
     panel = batch.mainWidget()
     panel.addRow()
     for row in range(2):
-        outputs = {"OUTPUT": f"{work}/row{row}.tif"}
-        panel.setRowValues(row, {**values, **outputs}, batch.processingContext())
+        for name, value in values.items():
+            wrapper = next(w for w in panel.wrappers[row] if w and w.parameterDefinition().name() == name)
+            wrapper.setParameterValue(value, batch.processingContext())
+        panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["OUTPUT"]).setValue(
+            f"{work}/row{row}.tif"
+        )
     batch.runButton().click()
     assert workers() == warm
     batch.close()

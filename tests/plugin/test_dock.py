@@ -1,8 +1,10 @@
 import shutil
+from pathlib import Path
 
 import dock_driver as user
 import pytest
 from imaf.imaf_core import cards
+from imaf.imaf_core.errors import InputError
 from imaf.plugin import user_models
 from imaf.plugin.gui.model_picker import CardDialog
 from imaf.plugin.layers import locks
@@ -77,7 +79,7 @@ def test_own_models_are_listed_and_a_bad_file_is_refused(dock, tmp_path):
     user_models.add(own)
     assert picker.box.itemText(picker.box.findData(own)).startswith("sheds")
     (tmp_path / "bad.safetensors").write_text("no model")
-    with pytest.raises(Exception, match="not an IMAF checkpoint"):
+    with pytest.raises(InputError, match="not an IMAF checkpoint"):
         picker.use_file(str(tmp_path / "bad.safetensors"))
 
 
@@ -129,16 +131,19 @@ def test_selection_masks_and_bands_reach_the_run(dock, town, clean, tmp_path):
     assert read_report(folder)["inputs"]["before"]["bands"]["red"] == 3
 
 
-def test_the_preview_agrees_with_the_full_run_and_replaces_the_last(dock, town, clean):
+def test_the_preview_agrees_with_the_full_run_and_replaces_the_last(dock, town, clean, tmp_path):
     user.choose(dock, *town[:2], "buildings")
     folders = []
     for box in (town_box(0, 0, 200, 200), town_box(70, 210, 330, 470)):
         user.look_at(box, dock.detect_page.dates["after"].value().crs())
         user.finish(dock, dock.detection.preview_button)
         (preview,) = QgsProject.instance().mapLayersByName("Preview")
-        folders.append(type(clean)(preview.source()).parent)
+        folders.append(Path(preview.source()).parent)
     assert not folders[0].exists()
     assert preview.width() < 512 and agreement(folders[1], clean) >= 0.99
+    QgsProject.instance().write(str(tmp_path / "project.qgs"))
+    QgsProject.instance().read(str(tmp_path / "project.qgs"))
+    assert visible_layers() == {"before", "after"} and len(QgsProject.instance().mapLayers()) == 2
 
 
 def test_the_slider_restyles_and_apply_equals_a_direct_run(dock, opened, town, tmp_path):

@@ -159,3 +159,15 @@ def test_a_layer_whose_file_has_gone_is_named(detect, town, tmp_path):
     (tmp_path / "gone.tif").unlink()
     with pytest.raises(QgsProcessingException, match="gone"):
         detect(layer, town[1])
+
+
+def test_a_new_run_removes_old_exports_but_not_one_that_it_reads(run_algorithm, town, tmp_path):
+    def run(before):
+        outputs = {"OUTPUT": tmp_path / "change.tif", "OUTPUT_FOLDER": tmp_path}
+        run_algorithm("imaf:detectchanges", BEFORE=before, AFTER=town[1], MODEL="irmad", **outputs)
+        return list(tmp_path.glob("inputs/*.tif"))
+
+    gdal.Translate("/vsimem/earlier.tif", str(town[0]))
+    (exported,) = run(add_raster("/vsimem/earlier.tif"))
+    assert run(exported) == [exported]
+    assert run(town[0]) == []

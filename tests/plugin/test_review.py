@@ -4,6 +4,7 @@ import csv
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import dock_driver as user
 import numpy as np
@@ -251,7 +252,7 @@ def test_pictures_without_georeferencing(dock, town, tmp_path, as_folders):
 
 def test_review_goes_on_without_the_layers_or_the_imagery(dock, town, tmp_path):
     dates = [shutil.copy(raster, tmp_path) for raster in town[:2]]
-    folder = user.detect(dock, *map(type(tmp_path), dates))
+    folder = user.detect(dock, *map(Path, dates))
     reviewer = user.start_review(dock)
     QgsProject.instance().removeAllMapLayers()
     user.press(dock, "a")
@@ -261,3 +262,16 @@ def test_review_goes_on_without_the_layers_or_the_imagery(dock, town, tmp_path):
     review_in(dock, folder)
     user.press(dock, "f")
     assert not dock.session.result.has_imagery and stored(folder) == [("accepted",), ("false_alarm",)]
+
+
+def test_the_queue_follows_a_threshold_from_processing_and_edits_to_the_layer(
+    dock, reviewer, folder, run_algorithm
+):
+    user.press(dock, "a")
+    run_algorithm("imaf:threshold", FOLDER=folder, THRESHOLD=0.75)
+    user.press(dock, "s")
+    wait_until(lambda: reviewer.review and len(reviewer.review.ids) == 2)
+    assert len(reviewer.review.decided) == 1 and dock.result_page.tuner.slider.value() == 75
+    layer = dock.session.layers.find("review.gpkg")
+    assert layer.startEditing() and layer.deleteFeatures(layer.allFeatureIds()) and layer.commitChanges()
+    wait_until(lambda: reviewer.review and not reviewer.review.decided)

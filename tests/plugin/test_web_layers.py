@@ -10,6 +10,7 @@ from imaf.plugin import worker
 from map_server import TOKEN, MapServer
 from qgis.core import (
     QgsApplication,
+    QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProject,
@@ -151,3 +152,16 @@ def test_a_refused_url_is_named_without_its_password(serve, detect, town):
     with pytest.raises(QgsProcessingException, match=r"town\.tif") as refusal:
         detect(url, town[1])
     assert TOKEN not in str(refusal.value) and "wrong-token" not in str(refusal.value)
+
+
+def test_processings_log_and_history_name_a_web_layer_without_its_source(serve, town):
+    layer, context = web_layer(serve(town[0])), QgsProcessingContext()
+    context.setProject(QgsProject.instance())
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("imaf:detectchanges")
+    values = {"BEFORE": layer.id(), "AFTER": str(town[1]), "AFTER_MASK": layer}
+    for text in (
+        algorithm.asPythonCommand(values, context),
+        algorithm.asQgisProcessCommand(values, context)[0],
+        str(algorithm.asMap(values, context)),
+    ):
+        assert TOKEN not in text and "xyz" in text and str(town[1]) in text
