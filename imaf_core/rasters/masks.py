@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from .grid import Grid, grown, slices
 from .resample import read_onto
 
 CLEAR, FILL, CLOUD = 0, 1, 2
-_CLOUD_RIM_METRES = 120
+_CLOUD_RIM_METRES = 60
 Classifier = Callable[[np.ndarray], np.ndarray]
 
 
@@ -69,7 +68,7 @@ class RasterMask:
 
 def near_cloud(masks: list[RasterMask], grid: Grid, window: Window) -> np.ndarray:
     """Where a product's cloud mask may have missed a cloud's thin edge, or its shadow's."""
-    reach = min(math.ceil(_CLOUD_RIM_METRES / (grid.pixel_size or 30)), 32)
+    reach = min(round(_CLOUD_RIM_METRES / (grid.pixel_size or 30)), 32)
     wide = grown(window, reach)
     cloud = np.zeros((wide.height, wide.width), np.uint8)
     for mask in masks:
