@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import tarfile
 import zipfile
@@ -15,7 +16,7 @@ from ..errors import InputError
 from ..jobs.detection import CHANGE, PROBABILITY
 from .bands import band_in_file_name, name_numbered_bands
 from .files import RasterFile, is_local
-from .masks import QUALITY_NAME, RasterMask, quality_classifier
+from .masks import QUALITY_BANDS, QUALITY_NAME, RasterMask, quality_classifier
 
 _RASTER_SUFFIXES = {
     *(".tif", ".tiff", ".jp2", ".j2k", ".img", ".png", ".jpg", ".jpeg", ".bmp", ".webp"),
@@ -118,9 +119,11 @@ def _quality_files_beside(path: str) -> list[str]:
         return []
     stack = Path(path)
     scene = _LANDSAT_SCENE.match(stack.name)
-    siblings = [
-        p for p in sorted(stack.parent.iterdir()) if p != stack and p.suffix.lower() in _RASTER_SUFFIXES
-    ]
+    names = os.listdir(stack.parent)  # noqa: PTH208 (paths are too slow for a data set's thousands of files)
+    if not any(word in "/".join(names).lower() for word in QUALITY_BANDS):
+        return []
+    rasters = (stack.with_name(name) for name in sorted(names) if name != stack.name)
+    siblings = [sibling for sibling in rasters if sibling.suffix.lower() in _RASTER_SUFFIXES]
     found = []
     for sibling in siblings:
         if quality := QUALITY_NAME.search(sibling.stem):

@@ -32,20 +32,20 @@ def _bits(fill: int, cloud: int) -> Classifier:
     return classify
 
 
-_QUALITY_BANDS: dict[str, Classifier] = {
+QUALITY_BANDS: dict[str, Classifier] = {
     "scl": _scene_classes,
     # Landsat Collection 2: bit 0 fill, 1 dilated cloud, 2 cirrus, 3 cloud, 4 shadow.
     "qa_pixel": _bits(0b1, 0b11110),
     # Landsat Collection 1: bit 0 fill, 3 shadow, 5 cloud.
     "pixel_qa": _bits(0b1, 0b101000),
 }
-QUALITY_NAME = re.compile(rf"(?i)(?<![a-z0-9])({'|'.join(_QUALITY_BANDS)})(?![a-z0-9])")
+QUALITY_NAME = re.compile(rf"(?i)(?<![a-z0-9])({'|'.join(QUALITY_BANDS)})(?![a-z0-9])")
 
 
 def quality_classifier(name: str | None) -> Classifier | None:
     """How to read a quality band, if this file name or description is one's."""
     match = QUALITY_NAME.search(name or "")
-    return _QUALITY_BANDS[match[1].lower()] if match else None
+    return QUALITY_BANDS[match[1].lower()] if match else None
 
 
 def nonzero_is_masked(codes: np.ndarray) -> np.ndarray:
