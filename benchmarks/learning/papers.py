@@ -74,9 +74,8 @@ def rerun(name: str, work: Path, minutes: float | None) -> None:
         for pair, mask in masks:
             rows[f"{pair.name}, whole"] = _confusion(pair, mask)
             rows[f"{pair.name}, 784×448"] = _confusion(pair.known_within(*SZTAKI_CROP), mask)
-    print(
-        f"{name}: {run.steps} steps, {run.history[-1]['epoch']:.1f} epochs, {run.seconds:.0f} s ({run.stopped})"
-    )
+    epochs = run.history[-1]["epoch"]
+    print(f"{name}: {run.steps} steps, {epochs:.1f} epochs, {run.seconds:.0f} s ({run.stopped})")
     for row, confusion in rows.items():
         print(f"  {row}:", *(f"{key} {value or 0:.1%}" for key, value in confusion.figures().items()))
 

@@ -6,7 +6,10 @@ from dataclasses import replace
 
 from imaf_core.training.recipes import DEFAULT, Augmentation, Recipe
 
-PLAIN = replace(DEFAULT, name="bundled", batch=32, imagenet=True, encoder_rate=0.5, cuda_graph=True)
+LIGHT = Augmentation(brightness=0.25, contrast=0.2, tint=0.08, holed=0.1)
+PLAIN = replace(
+    DEFAULT, name="bundled", augmentation=LIGHT, batch=32, imagenet=True, encoder_rate=0.5, cuda_graph=True
+)
 SENSORS = Augmentation(
     warped=0.7,
     rotation=45,

@@ -51,8 +51,8 @@ CARDS = {
             smallest_change=Message("a building of about 60 m² at 0.5 m; most sheds are missed").template,
             training_data=Message(
                 "36 pairs of LEVIR-CD (Chen and Shi, 2020), unchanged ground from SZTAKI AirChange (Benedek "
-                "and Szirányi, 2008 and 2009) and drawn buildings, after ImageNet. Most of those pairs are from "
-                "LEVIR-CD's official test split, so this model cannot be scored on that split"
+                "and Szirányi, 2008 and 2009) and drawn buildings, after ImageNet. Most of those pairs "
+                "are from LEVIR-CD's official test split, so this model cannot be scored on that split"
             ).template,
             terms=Message(
                 "academic and other non-commercial research only, under the terms of LEVIR-CD, "

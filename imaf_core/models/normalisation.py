@@ -82,7 +82,7 @@ def _sample_cells(image: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.
     if np.any(padding):
         image, valid = np.pad(image, [(0, 0), *padding]), np.pad(valid, padding)
     shape = (valid.shape[0] // _CELL, _CELL, valid.shape[1] // _CELL, _CELL)
-    rows, columns = valid.reshape(shape).any(1).any(2).nonzero()
+    rows, columns = np.nonzero(valid.reshape(shape).any((1, 3)))
     chosen = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_CELLS)).astype(int)
     rows, columns = rows[chosen], columns[chosen]
     inside = valid.reshape(shape).swapaxes(1, 2)[rows, columns]

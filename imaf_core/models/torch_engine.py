@@ -177,14 +177,14 @@ def fold_batch_norm(module: nn.Module, fuse_relu: bool = False) -> nn.Module:
     for index, (name, layer) in enumerate(layers[:-1]):
         norm_name, norm = layers[index + 1]
         if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-            merged: nn.Module = fuse_conv_bn_eval(layer, norm)
+            merged = fuse_conv_bn_eval(layer, norm)
+            setattr(module, name, merged)
             ends_in_relu = (
                 isinstance(module, nn.Sequential) and isinstance(module[-1], nn.ReLU) and len(module) == 3
             )
             if fuse_relu and ends_in_relu and layer.groups == 1:
-                merged = _ConvolutionRelu(merged)
+                setattr(module, name, _ConvolutionRelu(merged))
                 setattr(module, layers[-1][0], nn.Identity())
-            setattr(module, name, merged)
             setattr(module, norm_name, nn.Identity())
     return module
 
@@ -192,21 +192,13 @@ def fold_batch_norm(module: nn.Module, fuse_relu: bool = False) -> nn.Module:
 class _ConvolutionRelu(nn.Module):
     """One kernel in place of three, for a network that waits on memory rather than on arithmetic."""
 
-    def __init__(self, layer: nn.Module) -> None:
+    def __init__(self, layer: nn.Conv2d) -> None:
         super().__init__()
-        self.layer = layer
+        self.weight, self.bias = layer.weight, layer.bias
+        self.geometry: tuple = (layer.stride, layer.padding, layer.dilation, layer.groups)
 
     def forward(self, features: Tensor) -> Tensor:
-        layer: nn.Conv2d = self.layer  # type: ignore[assignment]
-        return torch.cudnn_convolution_relu(
-            features,
-            layer.weight,
-            layer.bias,
-            layer.stride,
-            layer.padding,
-            layer.dilation,
-            1,  # type: ignore[arg-type]
-        )
+        return torch.cudnn_convolution_relu(features, self.weight, self.bias, *self.geometry)
 
 
 def _pinned(array: np.ndarray) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from ..errors import InputError
@@ -19,4 +20,5 @@ def build_network(name: str, bands: int, **settings: Any) -> ChangeNetwork:
         raise InputError(
             "There is no network {name}. Use one of: {names}.", name=name, names=", ".join(NETWORKS)
         )
-    return NETWORKS[name](bands, **settings)
+    build: Callable[..., ChangeNetwork] = NETWORKS[name]
+    return build(bands, **settings)

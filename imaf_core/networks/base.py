@@ -25,7 +25,7 @@ class ChangeNetwork(nn.Module):
     name: ClassVar[str]
     tiling: ClassVar[Tiling]
     size_multiple: ClassVar[int]
-    imagenet_weights: ClassVar[str | None] = None  # the timm model that the encoder can start from
+    imagenet_weights: ClassVar[str] = ""  # the timm model that the encoder can start from
     gentle_parts: ClassVar[dict[str, float]] = {}  # relative learning rates, by attribute
     encoder: nn.ModuleList
 

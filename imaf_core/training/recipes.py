@@ -86,7 +86,16 @@ class Recipe:
 DEFAULT = Recipe(
     "default",
     around_change=0.5,
-    augmentation=Augmentation(brightness=0.25, contrast=0.2, tint=0.08, holed=0.1),
+    augmentation=Augmentation(
+        warped=0.7,
+        rotation=45,
+        zoom=(0.6, 1.7),
+        brightness=0.25,
+        contrast=0.2,
+        tint=0.08,
+        cut_out=0.5,
+        holed=0.1,
+    ),
     warm_up=0.05,
     averaging=0.995,
 )

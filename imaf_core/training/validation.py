@@ -126,7 +126,7 @@ def choose_threshold(counts: np.ndarray, threshold: float | None = None) -> tupl
         return Confusion(*(int(part.sum()) for part in parts))
 
     if threshold is None:
-        scores = np.array([confusion(level).f1 or 0.0 for level in _THRESHOLDS])
+        scores = np.array([confusion(int(level)).f1 or 0.0 for level in _THRESHOLDS])
         # The top of the curve is flat and noisy, so take the point on it that is nearest to 0.5.
         good = _THRESHOLDS[scores >= scores.max() - 0.001]
         threshold = float(good[np.abs(good - _LEVELS / 2).argmin()] / _LEVELS)
