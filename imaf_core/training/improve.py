@@ -30,9 +30,8 @@ if TYPE_CHECKING:
     from .scenes import Scene
 
 _SAVING_SECONDS = 1.5
-_MOST_STEPS = 300  # a few decisions are learnt by heart in more
+_MOST_STEPS = 150  # more gain little on the reviewed scene, and cost what the model knew
 _LEARNT_SHARE = 0.6  # of the way from the starting weights to the fine-tuned ones
-_RECIPE: dict[str, Any] = {"teacher_weight": 0.2, "learning_rate": 3e-4}
 
 
 def run(job: ImproveJob, feedback: Feedback) -> dict[str, Any]:
@@ -145,7 +144,7 @@ def _fine_tune(
         network,
         scenes,
         [],
-        dataclasses.replace(FINE_TUNE, **_RECIPE),
+        dataclasses.replace(FINE_TUNE, learning_rate=3e-4, teacher_weight=0.1),
         minutes=budget.minutes_left(reserved_seconds=_SAVING_SECONDS),
         steps=job.steps or _MOST_STEPS,
         seed=job.seed,

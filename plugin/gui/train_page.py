@@ -11,9 +11,8 @@ from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QTabWidget, QWidget
 
 from ...imaf_core.errors import Cancelled, InputError
 from ...imaf_core.events import Event, Feedback, Measurement, Note
-from ...imaf_core.jobs.training import TrainJob
 from .. import runtime
-from ..i18n import render, tr, translate
+from ..i18n import render, tr
 from ..problems import explain
 from ..training import train
 from .curves import Curves
@@ -40,7 +39,13 @@ class TrainPage(QWidget):
         self.folder = QgsFileWidget()
         self.folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
         data_set = QWidget()
-        column(data_set, text_label(translate(TrainJob.options()["data"].help)), self.folder).addStretch()
+        column(
+            data_set,
+            text_label(
+                tr("A folder with A, B and label, directly or inside train and val; or OSCD or SZTAKI.")
+            ),
+            self.folder,
+        ).addStretch()
         self.sources = QTabWidget()
         self.sources.addTab(self.pairs, tr("Layers"))
         self.sources.addTab(data_set, tr("Data set folder"))
