@@ -8,4 +8,4 @@ from typing import Any
 def classFactory(iface: Any) -> Any:
     from .plugin.plugin import ImafPlugin
 
-    return ImafPlugin(iface)
+    return ImafPlugin()

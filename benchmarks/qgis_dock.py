@@ -1,7 +1,7 @@
 """How quick the plugin is, measured inside the QGIS application on the synthetic town.
 
 In QGIS's Python, with IMAF_PYTHON set:  xvfb-run -s "-screen 0 1600x1200x24" python benchmarks/qgis_dock.py
-Name parts to run only those: loop, review, overhead.
+Name parts to run only those: loop, review, burn_scar, overhead.
 """
 
 from __future__ import annotations
@@ -126,6 +126,30 @@ def review(work: str) -> Figures:
     return {**figures, **watch.figures}
 
 
+def burn_scar(work: str) -> Figures:
+    """The worst polygon: one that spans the scene, with thousands of others in its holes."""
+    folder = Path(work, "out")
+    cli("detect", *write_town(work, 2048)[:2], "--out", folder, "--model", "irmad")
+    cells = 90 * (np.random.default_rng(0).random((512, 512)) < 0.63)
+    gdal.Open(str(folder / "probability.tif"), gdal.GA_Update).WriteArray(np.kron(cells, np.ones((4, 4))))
+    cli("threshold", folder, "--threshold", 0.5)
+    watch, dock = Watch(), user.open_dock()
+    dock.session.open(folder)
+    user.finish(dock)
+    watch("showing it", lambda: user.start_review(dock))
+    reviewer = dock.review_page.reviewer
+    corners = reviewer.item.polygon.geometry.constGet().nCoordinates()
+    figures = {f"deciding on {corners:,} corners": watch("deciding on it", lambda: user.press(dock, "a"))}
+    watch("deciding beside it", lambda: user.press(dock, "f"))
+    watch(
+        "undoing both",
+        lambda: (user.press(dock, "u"), pause(0.1), user.press(dock, "u"), pause(0.1), user.press(dock, "a")),
+    )
+    dock.review_page.order.setCurrentIndex(1)
+    figures["resuming that review"] = timed(lambda: user.start_review(dock))
+    return {**figures, **watch.figures}
+
+
 def overhead(work: str) -> Figures:
     """Medians of three, in turn. Each starts a new worker; a warm one is quicker."""
     import processing
@@ -158,7 +182,7 @@ def timed(action: Callable[[], Any]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["loop", "review", "overhead"])
+    parser.add_argument("parts", nargs="*", default=["loop", "review", "burn_scar", "overhead"])
     for part in parser.parse_args().parts:
         with tempfile.TemporaryDirectory() as work:
             figures = run_in_qgis(make_profile(Path(work, "qgis")), __file__, part, work)

@@ -9,19 +9,17 @@ from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction
+from qgis.utils import iface
 
 from .i18n import tr
 from .processing.provider import ICON, Provider
 
 if TYPE_CHECKING:
-    from qgis.gui import QgisInterface
-
     from .gui.dock import Dock
 
 
 class ImafPlugin:
-    def __init__(self, iface: QgisInterface) -> None:
-        self.iface = iface  # None under qgis_process
+    def __init__(self) -> None:
         self.provider: Provider | None = None
         self.action: QAction | None = None
         self.dock: Dock | None = None
@@ -33,29 +31,29 @@ class ImafPlugin:
 
     def initGui(self) -> None:
         self.initProcessing()
-        self.action = QAction(QIcon(str(ICON)), tr("Detect changes"), self.iface.mainWindow())
+        self.action = QAction(QIcon(str(ICON)), tr("Detect changes"), iface.mainWindow())
         self.action.setObjectName("imafDetectChanges")
         self.action.triggered.connect(lambda: self.open_dock())
-        self.iface.addToolBarIcon(self.action)
-        self.iface.rasterMenu().addAction(self.action)
+        iface.addToolBarIcon(self.action)
+        iface.rasterMenu().addAction(self.action)
 
     def open_dock(self) -> Dock:
         if self.dock is None:
             from .gui.dock import Dock
 
-            self.dock = Dock(self.iface.mainWindow())
-            self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
+            self.dock = Dock(iface.mainWindow())
+            iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         self.dock.setUserVisible(True)
         return self.dock
 
     def unload(self) -> None:
         if self.dock is not None:
             self.dock.shutdown()
-            self.iface.removeDockWidget(self.dock)
+            iface.removeDockWidget(self.dock)
             self.dock.deleteLater()
         if self.action is not None:
-            self.iface.removeToolBarIcon(self.action)
-            self.iface.rasterMenu().removeAction(self.action)
+            iface.removeToolBarIcon(self.action)
+            iface.rasterMenu().removeAction(self.action)
             self.action.deleteLater()
         if installer := sys.modules.get(f"{__package__}.runtime.manager"):
             installer.shutdown()

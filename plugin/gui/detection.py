@@ -110,6 +110,7 @@ class Detection(QWidget):
 
     def _try_it(self) -> None:
         folder, demo = results_home() / "demo", {}
+        self._session.close()  # it may hold the last demo's imagery open
         messages.show(terms_text(cards.read_card(_DEMO_MODEL).terms))
 
         def work(feedback: Feedback) -> None:

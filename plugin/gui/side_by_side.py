@@ -12,11 +12,11 @@ from qgis.utils import iface
 from ..i18n import tr
 from ..layers.styles import HIGHLIGHT_COLOUR
 from ..result import Result
+from ..review.shapes import is_intricate
 from ..review.store import moved
 
 _CONTEXT = 1.8  # the view's side, in sides of the polygon
 _LEAST_PIXELS = 64
-_MOST_VERTICES = 5000
 
 
 def outline_on(canvas: QgsMapCanvas) -> QgsRubberBand:
@@ -53,8 +53,8 @@ class SideBySide(QWidget):
     def show_polygon(self, result: Result, geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> None:
         box = geometry.boundingBox()
         side = max(_CONTEXT * box.width(), _CONTEXT * box.height(), _LEAST_PIXELS * result.pixel)
-        if geometry.constGet().nCoordinates() > _MOST_VERTICES:
-            geometry = geometry.snappedToGrid(side / 400, side / 400)
+        if is_intricate(geometry):  # a rubber band takes seconds over thousands of holes
+            geometry = geometry.removeInteriorRings().snappedToGrid(side / 200, side / 200)
         self._moving = True
         for canvas, outline, date in zip(self.canvases, self._outlines, (result.before, result.after)):  # noqa: B905
             canvas.setDestinationCrs(crs)

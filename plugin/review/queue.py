@@ -13,11 +13,12 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsCoordinateTransformContext, QgsDistanceArea, QgsGeometry
+from qgis.core import QgsCoordinateTransformContext, QgsDistanceArea, QgsGeometry
 
 from ...imaf_core import review_format
 from ...imaf_core.events import Feedback
 from ...imaf_core.jobs.detection import POLYGON_LAYER, POLYGONS
+from .shapes import Shape, is_intricate, polygonal, same
 from .store import Record, Store, crs_of, opened, records
 
 LARGEST, LEAST_CERTAIN = "largest", "least_certain"
@@ -25,16 +26,8 @@ _QUERIES = {
     LARGEST: "SELECT id FROM changes ORDER BY area_m2 DESC, id",
     LEAST_CERTAIN: "SELECT id FROM changes ORDER BY score, id",
 }
+_UNDO_STEPS = 200
 _SLIVER = 0.01  # of a shape's area: what reprojection leaves between two copies of it
-
-
-def _shared(first: QgsGeometry, second: QgsGeometry) -> float:
-    return float(first.intersection(second).area()) if first.intersects(second) else 0.0
-
-
-def _polygonal(geometry: QgsGeometry) -> QgsGeometry:
-    geometry.convertGeometryCollectionToSubclass(Qgis.GeometryType.Polygon)
-    return geometry if geometry.type() == Qgis.GeometryType.Polygon else QgsGeometry()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +35,7 @@ class _Step:
     position: int | None
     added: int | None
     replaced: list[Record]
+    decided: dict[int | None, int | None] | None = None  # as it was
 
 
 class Review:
@@ -54,6 +48,8 @@ class Review:
             self.store = Store(folder / review_format.FILE, self.crs)
             self.ids = self._ordered(layer, order)
             self.decided: dict[int | None, int | None] = {}  # a decision's id, by its polygon's
+            # Intricate decisions that are exactly one polygon, so need not be read for any other.
+            self._exact: dict[int | None, int | None] = {}
             for decision in self.store.read():
                 feedback.check_cancelled()
                 self._apply(decision, records(layer, decision.geometry.boundingBox()))
@@ -90,34 +86,43 @@ class Review:
 
     def decide(self, polygon: Record, values: dict[str, Any]) -> int | None:
         """Takes the place of earlier decisions on this ground, and goes on to the next polygon."""
-        trimmed, replaced = [], []
-        for old in self.store.read(polygon.geometry):
+        shape, trimmed, replaced = Shape(polygon.geometry), [], []
+        apart = ", ".join(f"{decision:d}" for decision, own in self._exact.items() if own != polygon.id)
+        for old in self.store.read(polygon.geometry, f"fid NOT IN ({apart})"):
             if (
                 old.values["decision"] == review_format.DRAWN
                 and values["decision"] != review_format.FALSE_ALARM
             ):
                 continue
-            shared = _shared(old.geometry, polygon.geometry)
+            shared = shape.shared_area(old.geometry)
             if shared > _SLIVER * min(old.geometry.area(), polygon.geometry.area()):
                 replaced.append(old)
                 if rest := self._rest(old, polygon, shared):
                     trimmed.append(rest)
+        gone = {old.id for old in replaced}
         own = {
             "polygon_id": polygon.id,
             "area_m2": polygon.values["area_m2"],
             "score": polygon.values["score"],
         }
         added = self._add(polygon.geometry, {**own, **values}, trimmed, replaced)
+        self._refresh([p for p, old in self.decided.items() if old in gone and p != polygon.id])
+        self.decided[polygon.id] = added
+        if is_intricate(polygon.geometry):
+            self._exact[added] = polygon.id
         self.skip()
         return added
 
     def draw(self, geometry: QgsGeometry, values: dict[str, Any]) -> Record | None:
         """Stores a missed change, unless the outline encloses nothing."""
-        geometry = _polygonal(geometry.makeValid())
+        geometry = polygonal(geometry.makeValid())
         if geometry.isEmpty() or not geometry.area():
             return None
         values = {**values, "decision": review_format.DRAWN, "area_m2": self._ground_area(geometry)}
-        return Record(self._add(geometry, values, [], []), geometry, values)
+        drawn = Record(self._add(geometry, values, [], []), geometry, values)
+        with opened(self._polygons, POLYGON_LAYER) as layer:
+            self._apply(drawn, records(layer, geometry.boundingBox()))
+        return drawn
 
     def amend(self, decision_id: int | None, values: dict[str, Any]) -> None:
         old = self.decision(decision_id)
@@ -133,10 +138,12 @@ class Review:
             step = _Step(self.position if polygon is None else self.ids.index(polygon), latest[0].id, [])
         else:
             return False
-        undone = self.decision(step.added)
         self.store.write(step.replaced, [step.added, *(old.id for old in step.replaced)])
         del self._steps[-1:]
-        self._refresh([*filter(None, [undone]), *step.replaced])
+        if step.decided is None:
+            self._refresh([polygon for polygon, decision in self.decided.items() if decision == step.added])
+        else:
+            self.decided = step.decided
         self.position = step.position
         return True
 
@@ -146,37 +153,36 @@ class Review:
         now = datetime.now(timezone.utc).isoformat(timespec="seconds")  # noqa: UP017 (Python 3.9)
         new = Record(None, geometry, {**values, "decided_at": now})
         added = self.store.write([*trimmed, new], [old.id for old in replaced])
-        self._steps.append(_Step(self.position, added, replaced))
-        self._refresh([new, *replaced])
+        self._steps.append(_Step(self.position, added, replaced, dict(self.decided)))
+        del self._steps[:-_UNDO_STEPS]
         return added
 
     def _rest(self, old: Record, polygon: Record, shared: float) -> Record | None:
         """What remains of an older decision: nothing, if it was about this same change."""
-        rest = _polygonal(old.geometry.difference(polygon.geometry))
-        if rest.area() <= _SLIVER * old.geometry.area():
+        if shared >= (1 - _SLIVER) * old.geometry.area():
             return None
         same_change = 2 * shared >= min(old.geometry.area(), polygon.geometry.area())
         others = any(d == old.id and p != polygon.id for p, d in self.decided.items())
         if same_change and not others and old.values["decision"] != review_format.DRAWN:
             return None
+        rest = polygonal(old.geometry.difference(polygon.geometry))
         return Record(old.id, rest, {**old.values, "area_m2": self._ground_area(rest)})
 
-    def _refresh(self, changed: list[Record]) -> None:
-        with opened(self._polygons, POLYGON_LAYER) as layer:
-            near = [
-                polygon for record in changed for polygon in records(layer, record.geometry.boundingBox())
-            ]
-        touched = {p.id: p for p in near if any(p.geometry.intersects(record.geometry) for record in changed)}
-        for polygon_id in touched:
-            self.decided.pop(polygon_id, None)
-        if touched:
-            around = QgsGeometry.collectGeometry([polygon.geometry for polygon in touched.values()])
-            for decision in self.store.read(around):
-                self._apply(decision, list(touched.values()))
+    def _refresh(self, polygon_ids: list[int | None]) -> None:
+        for polygon_id in polygon_ids:
+            del self.decided[polygon_id]
+            with opened(self._polygons, POLYGON_LAYER) as layer:
+                polygons = records(layer, where=f"id = {polygon_id:d}")
+            for decision in self.store.read(polygons[0].geometry) if polygons else ():
+                self._apply(decision, polygons)
 
     def _apply(self, decision: Record, polygons: list[Record]) -> None:
+        shape, area = Shape(decision.geometry), decision.geometry.area()
         for polygon in polygons:
-            if 2 * _shared(decision.geometry, polygon.geometry) >= polygon.geometry.area():
+            if is_intricate(polygon.geometry) and same(polygon.geometry, decision.geometry):
+                self._exact[decision.id] = polygon.id
+            half = polygon.geometry.area() / 2
+            if area >= half and shape.shared_area(polygon.geometry) >= half:
                 self.decided[polygon.id] = decision.id
 
     def _undecided_from(self, start: int) -> int | None:

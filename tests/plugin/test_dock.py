@@ -8,7 +8,8 @@ from imaf.imaf_core.errors import InputError
 from imaf.plugin import user_models
 from imaf.plugin.gui.model_picker import CardDialog
 from imaf.plugin.layers import locks
-from qgis.core import QgsProject
+from osgeo import gdal_array
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsRectangle
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QLabel, QMessageBox
 from qgis_helpers import (
@@ -123,7 +124,10 @@ def test_selection_masks_and_bands_reach_the_run(dock, town, clean, tmp_path):
     options.bands["before"].setText("blue,green,red")
     options.switches["align"].setChecked(False)
     reversed_bands = translated(
-        town[0], tmp_path / "bgr.tif", bandList=[3, 2, 1], colorInterpretation=["undefined"] * 3
+        town[0],
+        tmp_path / "bgr.tif",
+        bandList=[3, 2, 1],
+        options=["-colorinterp", "undefined,undefined,undefined"],
     )
     folder = user.detect(dock, reversed_bands, town[1], "buildings")
     change = pixels(folder / "change.tif")
@@ -230,3 +234,21 @@ def test_a_folder_that_is_no_result_is_refused(dock, tmp_path, iface):
     dock.session.open(tmp_path)
     user.finish(dock)
     assert "holds no complete result" in iface.errors()[0]
+
+
+def test_a_preview_from_a_view_of_the_whole_world(dock, town, clean):
+    user.choose(dock, *town[:2], "buildings")
+    user.look_at(QgsRectangle(-200, -100, 200, 100), QgsCoordinateReferenceSystem("EPSG:4326"))
+    user.finish(dock, dock.detection.preview_button)
+    (preview,) = QgsProject.instance().mapLayersByName("Preview")
+    assert (preview.width(), preview.height()) == (512, 512)
+
+
+def test_a_preview_of_pictures_without_georeferencing(dock, town, tmp_path):
+    for raster in town[:2]:
+        gdal_array.SaveArray(pixels(raster), str(tmp_path / raster.name))
+    user.choose(dock, tmp_path / "before.tif", tmp_path / "after.tif")
+    user.look_at(QgsRectangle(100, -300, 300, -100), QgsCoordinateReferenceSystem("EPSG:4326"))
+    user.finish(dock, dock.detection.preview_button)
+    (preview,) = QgsProject.instance().mapLayersByName("Preview")
+    assert preview.extent().center().distance(200, -200) < 2 and preview.width() < 512

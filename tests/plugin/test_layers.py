@@ -138,7 +138,7 @@ def test_band_mapping(detect, town, clean, tmp_path):
     options = {
         "bandList": [3, 2, 1, 1],
         "outputType": gdal.GDT_UInt16,
-        "colorInterpretation": ["undefined"] * 4,
+        "options": ["-colorinterp", "undefined,undefined,undefined,undefined"],
     }
     unnamed = translated(town[0], tmp_path / "bgr.tif", **options)
     with pytest.raises(QgsProcessingException, match="red"):

@@ -215,7 +215,7 @@ def four_bands(town, path, gain, built):
             path / f"{name}.tif",
             bandList=[1],
             outputType=gdal.GDT_UInt16,
-            colorInterpretation=["gray"],
+            options=["-colorinterp", "gray"],
         )
         gdal.Open(str(file), gdal.GA_Update).WriteArray(values[band] * gain)
     return path
