@@ -1,5 +1,3 @@
-import tomllib
-
 import pytest
 from imaf.plugin.runtime import install_rules, rules
 from imaf.plugin.runtime.installation import PLUGIN_FOLDER, requirements
@@ -131,6 +129,7 @@ def test_progress_goes_by_bytes():
 
 
 def test_the_runtime_gets_what_the_project_declares():
+    tomllib = pytest.importorskip("tomllib")
     project = tomllib.loads((PLUGIN_FOLDER / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     assert requirements(torch=False) == project["dependencies"]
     assert requirements(torch=True) == project["dependencies"] + project["optional-dependencies"]["torch"]
