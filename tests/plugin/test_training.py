@@ -5,7 +5,7 @@ import pytest
 from imaf.imaf_core import cards
 from imaf.plugin import user_models
 from imaf.plugin.gui.train_page import TrainPage
-from qgis.core import QgsProcessingException, QgsProject
+from qgis.core import QgsProcessingException, QgsProject, QgsSettings
 from qgis_helpers import add_polygons, add_raster, pixels, town_box, wait_until
 
 
@@ -15,8 +15,7 @@ def page(iface):
     yield page
     page.shutdown()
     page.deleteLater()
-    for path in user_models.paths():
-        user_models.forget(path)
+    QgsSettings().remove("imaf/models")
 
 
 def choose(row, *layers):
