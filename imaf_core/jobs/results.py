@@ -58,8 +58,8 @@ class ReportJob(Job):
     out: str | None = option(
         str, "Report", "The HTML file. By default report.html in the result folder.", None
     )
-    before: Source | None = option(Source, "Before", "The earlier date, if it has moved since.", None)  # noqa: RUF009
-    after: Source | None = option(Source, "After", "The later date, if it has moved since.", None)  # noqa: RUF009
+    before: Source | None = option(Source, "Before", "The earlier date, if it has moved since.", None)
+    after: Source | None = option(Source, "After", "The later date, if it has moved since.", None)
 
 
 @dataclass(frozen=True)
