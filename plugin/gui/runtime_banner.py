@@ -47,6 +47,7 @@ class RuntimeBanner(QFrame):
     def __init__(self, parent: QWidget | None = None, torch: bool = False) -> None:
         super().__init__(parent)
         self._torch = torch
+        self._pressed = False
         self._was_ready = runtime.is_ready(torch)
         self.setFrameShape(QFrame.Shape.StyledPanel)
         self.text = text_label()
@@ -68,7 +69,8 @@ class RuntimeBanner(QFrame):
 
     def refresh(self) -> None:
         is_ready = runtime.is_ready(self._torch)
-        needed = manager().busy or not is_ready
+        # With an NVIDIA GPU, torch's download may fail after the small runtime has become ready.
+        needed = manager().busy or not is_ready or (self._pressed and bool(manager().problem))
         if needed:
             self._fill()
         self.setVisible(needed)
@@ -97,4 +99,5 @@ class RuntimeBanner(QFrame):
         if manager().busy:
             manager().cancel()
         else:
+            self._pressed = True
             manager().install(self._torch)

@@ -66,15 +66,19 @@ class Installer:
         gpus = self._compute_capabilities()
         torch = torch or self.installation.has_torch or (bool(gpus) and not self.wheels)
         is_first = self.installation.python is None and not self.installation.has_torch
-        self._tidy(repair)
+        replaces = repair or self.installation.outdated
+        self._tidy(
+            cache=repair
+        )  # its files are linked into the environment, so damage to one is damage to both
         self._fetch_uv()
         if torch and is_first:
             self._build(False, gpus, 0.1, 0.3)
         self._build(torch, gpus, 0.3 if torch and is_first else 0.1, 1.0)
+        if replaces:
+            self._tidy(cache=True)
 
-    def _tidy(self, repair: bool) -> None:
-        # Cached files are linked into the environment, so damage to one is damage to both.
-        for path in (*self.installation.unused_environments(), *([self._folder / "cache"] if repair else [])):
+    def _tidy(self, cache: bool) -> None:
+        for path in (*self.installation.unused_environments(), *([self._folder / "cache"] if cache else [])):
             shutil.rmtree(path, ignore_errors=True)
 
     def _fetch_uv(self) -> None:
@@ -143,7 +147,8 @@ class Installer:
         return ["--only-binary", ":all:", *folder]
 
     def _check_space(self, megabytes: int) -> None:
-        if shutil.disk_usage(self._folder).free < megabytes * 10**6:
+        fetched = sum(file.lstat().st_size for file in (self._folder / "cache").rglob("*"))
+        if shutil.disk_usage(self._folder).free + fetched < megabytes * 10**6:
             raise install_rules.disk_full(str(self._folder))
 
     def _compute_capabilities(self) -> list[float]:

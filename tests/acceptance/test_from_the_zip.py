@@ -113,6 +113,10 @@ def first_result(archive, wheels=""):
     assert analyst.install("Install") == ""
     layers = analyst.try_it()
     seconds = round(time.monotonic() - began)
+    first = analyst.runtime.find_python()
+    analyst.manager.install(repair=True)
+    wait_until(lambda: not analyst.manager.busy, 800)
+    assert analyst.runtime.find_python().exists() and not first.exists(), analyst.manager.problem
     return {
         "layers": layers,
         "seconds": seconds,
