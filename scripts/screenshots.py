@@ -16,7 +16,6 @@ sys.path.insert(0, str(ROOT / "tests"))
 import dock_driver as user  # noqa: E402
 from qgis.core import QgsProject  # noqa: E402
 from qgis.PyQt.QtCore import Qt  # noqa: E402
-from qgis.PyQt.QtGui import QImage  # noqa: E402
 from qgis.PyQt.QtWidgets import QDockWidget, QToolBar  # noqa: E402
 from qgis.utils import iface  # noqa: E402
 from qgis_helpers import make_profile, pause, run_in_qgis, wait_until  # noqa: E402
@@ -42,11 +41,10 @@ def take(folder: str, home: str, prefix: str, dock_width: str) -> None:
         iface.messageBar().clearWidgets()
         wait_until(lambda: dock.detect_page.plan.settled)
         pause(1)
-        if prefix != "dock" or name in MANUAL:
-            picture = window.grab().toImage()
-            if prefix == "dock":
-                picture = picture.convertToFormat(QImage.Format.Format_RGB888)
-            picture.save(str(Path(folder, f"{prefix}-{name}.png")))
+        if prefix != "dock":
+            window.grab().save(str(Path(folder, f"{prefix}-{name}.png")))
+        elif name in MANUAL:
+            window.grab().save(str(Path(folder, f"dock-{name}.jpg")), quality=88)
 
     for tab, name in ((2, "empty-review"), (1, "empty-result"), (0, "empty")):
         dock.tabs.setCurrentIndex(tab)

@@ -121,6 +121,7 @@ def make_profile(folder, settings=""):
         "[PythonPlugins]\nimaf=true\nprocessing=true\ndb_manager=false\nMetaSearch=false\ngrassprovider=false\n"
         "[core]\nNewsFeed\\httpsfeedqgisorg\\disabled=true\nhttpsfeedqgisorg\\disabled=true\n"
         "[plugin-manager]\nautomatically-check-for-updates=false\n"
+        "[fonts]\ndownloadMissingFonts=false\n"
         "[qgis]\ncheckVersion=false\n" + settings
     )
     for version in (3, 4):

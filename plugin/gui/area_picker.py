@@ -7,7 +7,7 @@ from typing import Any
 from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsRectangle, QgsReferencedRectangle
 from qgis.gui import QgsExtentWidget
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QWidget
+from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QSizePolicy, QWidget
 from qgis.utils import iface
 
 from ...imaf_core.errors import InputError
@@ -30,6 +30,7 @@ class AreaPicker(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.kind = shrinkable(QComboBox())
         self.kind.addItem(tr("All that both dates show"), EVERYWHERE)
         self.kind.addItem(tr("An extent"), EXTENT)

@@ -6,7 +6,9 @@ import shutil
 from pathlib import Path
 
 from qgis.core import QgsLayerTreeGroup, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtXml import QDomDocument
+from qgis.utils import iface
 
 from ...imaf_core import review_format
 from ...imaf_core.jobs.detection import CHANGE, POLYGON_LAYER, POLYGONS, PROBABILITY
@@ -27,6 +29,22 @@ def overlays(layers: list[QgsMapLayer]) -> list[QgsMapLayer]:
     outlined = any(layer.customProperty(_ROLE) == POLYGONS for layer in layers)
     kept = [layer for layer in layers if is_ours(layer) or not isinstance(layer, QgsRasterLayer)]
     return [layer for layer in kept if not (outlined and layer.customProperty(_ROLE) == CHANGE)]
+
+
+def _repaint(layer: QgsMapLayer) -> None:
+    """Twice, because a render that is under way puts its old picture of the layer back in the map's cache."""
+    canvas, layer_id = iface.mapCanvas(), layer.id()
+
+    def again() -> None:
+        if (still_there := QgsProject.instance().mapLayer(layer_id)) is not None:
+            still_there.triggerRepaint()
+
+    def after_render() -> None:
+        canvas.mapCanvasRefreshed.disconnect(after_render)
+        QTimer.singleShot(0, again)
+
+    canvas.mapCanvasRefreshed.connect(after_render)
+    layer.triggerRepaint()
 
 
 def _open(path: Path, name: str, role: str, table: str = "") -> QgsMapLayer:
@@ -61,6 +79,7 @@ class ResultLayers:
         probability = self.find(PROBABILITY) if threshold is None else self._provide(PROBABILITY)
         if probability is not None and probability.isValid():
             styles.style_probability(probability, threshold or self._threshold)
+            _repaint(probability)
         for file in (PROBABILITY, CHANGE, POLYGONS):
             layer = self.find(file)
             node = layer and QgsProject.instance().layerTreeRoot().findLayer(layer)
@@ -73,7 +92,7 @@ class ResultLayers:
     def refresh_decisions(self) -> None:
         for layer in layers_on([self._folder / review_format.FILE]):
             layer.reload()
-            layer.triggerRepaint()
+            _repaint(layer)
 
     def _provide(self, file: str) -> QgsMapLayer:
         layer = self.find(file)

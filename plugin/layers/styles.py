@@ -74,7 +74,6 @@ def style_probability(layer: QgsRasterLayer, threshold: float) -> None:
     renderer.setClassificationMin(0)
     renderer.setClassificationMax(100)
     layer.setRenderer(renderer)
-    layer.triggerRepaint()
 
 
 def style_decisions(layer: QgsVectorLayer) -> None:

@@ -10,11 +10,21 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from qgis.core import QgsApplication, QgsProject
+from qgis.core import QgsApplication, QgsProject, QgsReferencedRectangle
 from qgis.PyQt.QtCore import QObject, QUrl, pyqtSlot
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QApplication, QDockWidget
-from qgis_helpers import cli, contents, pause, pixels, read_report, start_qgis, town_box, wait_until
+from qgis_helpers import (
+    cli,
+    contents,
+    pause,
+    pixels,
+    read_report,
+    start_qgis,
+    town_box,
+    translated,
+    wait_until,
+)
 
 
 def decisions(folder):
@@ -206,18 +216,25 @@ def killed_in_mid_run(before, after, folder):
     import dock_driver as user
 
     dock = user.open_dock()
-    user.detect(dock, Path(before), Path(after), "irmad", folder)
+    user.choose(dock, Path(before), Path(after), "irmad", folder)
+    area = dock.detect_page.options.area
+    area.set_kind("extent")
+    area.set_extent(
+        QgsReferencedRectangle(town_box(0, 0, 512, 512), dock.detect_page.dates["after"].value().crs())
+    )
+    user.detect(dock)
     user.start_review(dock)
-    user.press(dock, "a")
+    user.look_at(town_box(0, 0, 512, 512), dock.session.result.after.layer.crs())
+    user.draw(dock, user.corners_of(town_box(100, 100, 300, 300)))
     shutil.copytree(folder, f"{folder}-earlier")
 
     def die(event):
-        if getattr(event, "fraction", 0) > 0.03:
+        if getattr(event, "fraction", 0) > 0.05:
             os.write(1, f"\nWORKERS {' '.join(str(process.pid) for process in workers())}\n".encode())
             os.kill(os.getpid(), signal.SIGKILL)
 
     dock.tasks.reported.connect(die)
-    dock.detect_page.options.switches["thorough"].setChecked(True)
+    area.set_kind("everywhere")
     dock.detect_page.model.set_value("buildings")
     user.detect(dock)
 
@@ -232,7 +249,10 @@ def is_running(pid):
 @pytest.mark.skipif(sys.platform != "linux", reason="looks for the worker in /proc")
 def test_killing_qgis_leaves_no_orphan_and_the_earlier_result_whole(profile, town, tmp_path):
     folder = tmp_path / "result"
-    with start_qgis(profile, __file__, "killed_in_mid_run", *town[:2], folder) as qgis:
+    # So large that the run cannot end before the kill.
+    enlarged = {"width": 4096, "height": 4096, "outputBounds": (500_000, 5_000_000, 502_048, 4_997_952)}
+    dates = [translated(date, tmp_path / f"{date.stem}.vrt", **enlarged) for date in town[:2]]
+    with start_qgis(profile, __file__, "killed_in_mid_run", *dates, folder) as qgis:
         try:
             output = qgis.communicate(timeout=120)[0]
         finally:
@@ -244,6 +264,7 @@ def test_killing_qgis_leaves_no_orphan_and_the_earlier_result_whole(profile, tow
         time.sleep(0.05)
     earlier = contents(tmp_path / "result-earlier")
     del earlier[Path("review.gpkg")]
-    assert earlier.items() <= contents(folder).items() and decisions(folder) == ["accepted"]
+    assert (folder / ".imaf-partial").exists()
+    assert earlier.items() <= contents(folder).items() and decisions(folder) == ["drawn"]
     cli("detect", *town[:2], "--out", folder)
     assert contents(folder).keys() == {*earlier, Path("review.gpkg")}

@@ -2,6 +2,7 @@
 
 import atexit
 import itertools
+import os
 import shutil
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingUtils,
     QgsProject,
+    QgsSettings,
 )
 from qgis.gui import QgsLayerTreeMapCanvasBridge, QgsMapCanvas, QgsMessageBar
 from qgis.PyQt import sip
@@ -61,11 +63,13 @@ def start_application():
     """On import, because the plugin's modules, which the tests import, need it to be there."""
     profile = tempfile.mkdtemp(prefix="imaf-profile-")
     atexit.register(shutil.rmtree, profile, ignore_errors=True)
+    os.environ["QGIS_CUSTOM_CONFIG_PATH"] = profile
     QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)
     QCoreApplication.setOrganizationName("IMAF tests")
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, profile)
     application = QgsApplication([], True, profile, "external")
+    QgsSettings().setValue("fonts/downloadMissingFonts", False)
     application.initQgis()
     qgis.utils.iface = Interface()
     import_plugin()

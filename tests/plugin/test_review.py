@@ -3,6 +3,7 @@
 import csv
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -20,7 +21,8 @@ from osgeo import gdal, gdal_array
 from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
-from qgis_helpers import pause, pixels, town_box, translated, wait_until
+from qgis.PyQt.QtWidgets import QApplication
+from qgis_helpers import pixels, town_box, translated, wait_until
 
 # Left, top, right, bottom and percent. The third and fourth are joined by a faint bridge.
 PATCHES = [
@@ -101,14 +103,21 @@ def test_each_key_is_on_disk_at_once_and_undo_takes_it_back(dock, reviewer, fold
     assert all(change is not None for (change,) in stored(folder, "brightness_change"))
 
 
-def test_decisions_are_drawn_on_the_map(dock, reviewer, iface):
+def test_a_decision_taken_while_the_map_draws_shows_on_it(dock, reviewer, iface):
+    canvas = iface.mapCanvas()
+    canvas.setCachingEnabled(True)
     user.look_at(town_box(0, 0, 256, 256), reviewer.review.crs)
-    pause(0.3)
+    while not canvas.isDrawing():
+        QApplication.processEvents()
+    time.sleep(0.2)  # the render ends, and the map has not heard of it yet
     user.press(dock, "a")
-    layer = dock.session.layers.find("review.gpkg")
-    assert [feature["decision"] for feature in layer.getFeatures(town_box(0, 0, 256, 256))] == ["accepted"]
-    assert layer in iface.mapCanvas().layers()
-    assert layer.extent().contains(town_box(30, 30, 70, 70))
+
+    def shows_accepted():
+        picture = canvas.grab().toImage()
+        row = round(canvas.getCoordinateTransform().transform(town_box(20, 20, 80, 80).center()).y())
+        return "#00d68f" in {picture.pixelColor(x, row).name() for x in range(picture.width())}
+
+    wait_until(shows_accepted, 10)
 
 
 def test_a_second_decision_replaces_the_first_and_undo_restores_it(dock, reviewer, folder):
@@ -203,13 +212,13 @@ def test_a_review_that_cannot_be_read_is_left_alone(folder, fault):
     assert (folder / "review.gpkg").read_bytes() == content
 
 
-def four_bands(town, path, gain, built):
+def band_files(town, path, gain, built, offset=0):
     """Reflectance with near infrared. If `built`, bright bare ground replaces the first patch's plants."""
     values = pixels(town[0])[[0, 1, 2, 1]].astype(np.uint16) * 10
     values[:, 20:80, 20:80] = np.reshape(
         (2400, 2400, 2400, 2400) if built else (500, 800, 400, 2000), (4, 1, 1)
     )
-    for band, name in enumerate(("red", "green", "blue", "nir")):
+    for band, name in enumerate(("red", "green", "blue", "nir", "nir08")):
         file = translated(
             town[0],
             path / f"{name}.tif",
@@ -217,12 +226,12 @@ def four_bands(town, path, gain, built):
             outputType=gdal.GDT_UInt16,
             options=["-colorinterp", "gray"],
         )
-        gdal.Open(str(file), gdal.GA_Update).WriteArray(values[band] * gain)
+        gdal.Open(str(file), gdal.GA_Update).WriteArray(values[min(band, 3)] * gain + offset)
     return path
 
 
 def test_direction_on_folders_of_bands_ignores_a_gain_between_the_dates(dock, town, tmp_path):
-    dates = four_bands(town, tmp_path / "a", 3, False), four_bands(town, tmp_path / "b", 1, True)
+    dates = band_files(town, tmp_path / "a", 3, False), band_files(town, tmp_path / "b", 1, True)
     run_job(DetectJob(*map(str, dates), str(tmp_path / "out"), model="buildings", align=False), Feedback())
     reviewer = review_in(dock, paint(tmp_path / "out"))
     assert reviewer.item.direction["brightness_change"] > 1
@@ -275,3 +284,24 @@ def test_the_queue_follows_a_threshold_from_processing_and_edits_to_the_layer(
     layer = dock.session.layers.find("review.gpkg")
     assert layer.startEditing() and layer.deleteFeatures(layer.allFeatureIds()) and layer.commitChanges()
     wait_until(lambda: reviewer.review and not reviewer.review.decided)
+
+
+def test_sentinel2s_offset_on_one_date_is_no_change_in_ndvi(dock, town, tmp_path):
+    dates = band_files(town, tmp_path / "a", 1, False), band_files(town, tmp_path / "b", 1, False, 1000)
+    run_job(DetectJob(*map(str, dates), str(tmp_path / "out"), model="irmad", align=False), Feedback())
+    assert review_in(dock, paint(tmp_path / "out")).item.direction["ndvi_change"] == 0
+
+
+def test_sheets_in_two_crss_are_shown_as_one_date(dock, town, tmp_path):
+    east = translated(town[0], tmp_path / "sheets" / "a.tif", srcWin=(150, 0, 362, 512))
+    west = translated(town[0], tmp_path / "west.tif", srcWin=(0, 0, 160, 512))
+    gdal.Warp(str(east.with_name("b.tif")), str(west), dstSRS="EPSG:32632", dstNodata=0)
+    run_job(
+        DetectJob(str(east.parent), str(town[0]), str(tmp_path / "out"), model="irmad", align=False),
+        Feedback(),
+    )
+    reviewer = review_in(dock, paint(tmp_path / "out"))
+    for _ in ("west", "east"):
+        wait_until(lambda: reviewer.settled)
+        assert reviewer.item.direction["brightness_change"] == pytest.approx(0, abs=0.15)
+        user.press(dock, "s")
