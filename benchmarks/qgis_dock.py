@@ -88,6 +88,7 @@ def loop(work: str) -> Figures:
     watch("swipe", lambda: (compare.set_mode("swipe"), wait_until(lambda: compare.drawn)))
     dock.detect_page.options.switches["thorough"].setChecked(True)
     dock.tabs.setCurrentIndex(0)
+    user.finish(dock)  # it reopens the result that the command line replaced
     user.click(dock.detection.detect_button)
     wait_until(lambda: dock.tasks.progress.value() > 10)
     figures["Cancel"] = watch("Cancel", lambda: user.finish(dock, dock.tasks.cancel_button))

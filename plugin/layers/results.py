@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 from qgis.core import QgsLayerTreeGroup, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtXml import QDomDocument
-from qgis.utils import iface
 
 from ...imaf_core import review_format
 from ...imaf_core.jobs.detection import CHANGE, POLYGON_LAYER, POLYGONS, PROBABILITY
@@ -18,6 +18,7 @@ from .locks import layers_on
 
 _ROLE = "imaf/role"  # a custom property, so it is saved with the project: the file's name, or "preview"
 _PREVIEW = "preview"
+_SECOND_REPAINT_MILLISECONDS = 400
 
 
 def is_ours(layer: QgsMapLayer) -> bool:
@@ -33,18 +34,13 @@ def overlays(layers: list[QgsMapLayer]) -> list[QgsMapLayer]:
 
 def _repaint(layer: QgsMapLayer) -> None:
     """Twice, because a render that is under way puts its old picture of the layer back in the map's cache."""
-    canvas, layer_id = iface.mapCanvas(), layer.id()
-
-    def again() -> None:
-        if (still_there := QgsProject.instance().mapLayer(layer_id)) is not None:
-            still_there.triggerRepaint()
-
-    def after_render() -> None:
-        canvas.mapCanvasRefreshed.disconnect(after_render)
-        QTimer.singleShot(0, again)
-
-    canvas.mapCanvasRefreshed.connect(after_render)
     layer.triggerRepaint()
+    QTimer.singleShot(_SECOND_REPAINT_MILLISECONDS, partial(_repaint_if_there, layer.id()))
+
+
+def _repaint_if_there(layer_id: str) -> None:
+    if (layer := QgsProject.instance().mapLayer(layer_id)) is not None:
+        layer.triggerRepaint()
 
 
 def _open(path: Path, name: str, role: str, table: str = "") -> QgsMapLayer:

@@ -46,12 +46,18 @@ class _Date:
         )
         return fmean(values) if values else None
 
-    def has_offset(self) -> bool:
-        """Sentinel-2 products from 2022 on add 1000, so that even their darkest red is above it."""
-        if "nir08" not in self.bands:
-            return False
-        darkest = self._provider.cumulativeCut(self.bands["red"], 0.02, 0.98, QgsRectangle(), 10_000)[0]
-        return bool(darkest >= _SENTINEL2_OFFSET)
+    def darkest(self, band: str) -> float:
+        return float(self._provider.cumulativeCut(self.bands[band], 0.02, 0.98, QgsRectangle(), 10_000)[0])
+
+
+def _has_offset_over(date: _Date, other: _Date) -> bool:
+    """Sentinel-2 products from 2022 on add 1000, which lifts even the darkest pixels by that much."""
+    if "nir08" not in date.bands:
+        return False
+    lifts = (date.darkest(band) - other.darkest(band) for band in ("red", "nir"))
+    return date.darkest("red") >= _SENTINEL2_OFFSET and all(
+        0.7 < lift / _SENTINEL2_OFFSET < 1.3 for lift in lifts
+    )
 
 
 class Compass:
@@ -95,11 +101,11 @@ class Compass:
         }
 
     def _ndvi_change(self, means: list[dict[str, float]]) -> float | None:
-        raised = [date.has_offset() for date in self._dates]
+        raised = [_has_offset_over(*self._dates), _has_offset_over(*reversed(self._dates))]
         indices = []
         for own, has_offset in zip(means, raised):  # noqa: B905
             # On both dates it cannot be told from bright ground, and leaves the direction as it is.
-            total = own["nir"] + own["red"] - (2 * _SENTINEL2_OFFSET if has_offset and not all(raised) else 0)
+            total = own["nir"] + own["red"] - (2 * _SENTINEL2_OFFSET if has_offset else 0)
             if total <= 0:
                 return None
             indices.append((own["nir"] - own["red"]) / total)

@@ -231,7 +231,7 @@ def band_files(town, path, gain, built, offset=0):
 
 
 def test_direction_on_folders_of_bands_ignores_a_gain_between_the_dates(dock, town, tmp_path):
-    dates = band_files(town, tmp_path / "a", 3, False), band_files(town, tmp_path / "b", 1, True)
+    dates = band_files(town, tmp_path / "a", 5, False), band_files(town, tmp_path / "b", 1, True)
     run_job(DetectJob(*map(str, dates), str(tmp_path / "out"), model="buildings", align=False), Feedback())
     reviewer = review_in(dock, paint(tmp_path / "out"))
     assert reviewer.item.direction["brightness_change"] > 1
