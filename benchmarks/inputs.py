@@ -70,9 +70,9 @@ def repeat(
 
 
 def reflectances(image: np.ndarray) -> np.ndarray:
-    random = np.random.default_rng(0)
-    mixed = np.einsum("bc,cyx->byx", random.uniform(1, 9, (len(SENTINEL2), 3)), image)
-    return (mixed + random.integers(1000, 1016, mixed.shape)).astype(np.uint16)
+    rng = np.random.default_rng(0)
+    mixed = np.einsum("bc,cyx->byx", rng.uniform(1, 9, (len(SENTINEL2), 3)), image)
+    return (mixed + rng.integers(1000, 1016, mixed.shape)).astype(np.uint16)
 
 
 def write_pair(folder: Path, kind: str, side: int) -> None:

@@ -66,45 +66,45 @@ def town_blocks(width: int, height: int, seed: int = 0) -> Iterator[tuple[Window
         yield window, [np.moveaxis(image, -1, 0)[:, : window.height, : window.width] for image in images]
 
 
-def draw_cell(random: np.random.Generator) -> list[np.ndarray]:
+def draw_cell(rng: np.random.Generator) -> list[np.ndarray]:
     ground = (
-        np.array(_GROUNDS[random.integers(len(_GROUNDS))], np.float32)
-        + _texture(random, 32, 9)
-        + _texture(random, 6, 6)
+        np.array(_GROUNDS[rng.integers(len(_GROUNDS))], np.float32)
+        + _texture(rng, 32, 9)
+        + _texture(rng, 6, 6)
     )
     # The later date has another season and other light, which are not change.
     dates = [
-        ground + _texture(random, 2, 4),
-        ground * np.array([1.05, 1, 0.93], np.float32) + _texture(random, 24, 5),
+        ground + _texture(rng, 2, 4),
+        ground * np.array([1.05, 1, 0.93], np.float32) + _texture(rng, 24, 5),
     ]
     label = np.zeros((CELL, CELL, 1), np.uint8)
     for image in dates:
         for street in (image[:_ROAD], image[:, :_ROAD], image[130:142]):
             street[:] = 0.15 * street + (122, 120, 118)
-    built, growing = random.choice([0.15, 0.5, 0.8]), random.choice([0.0, 0.25, 0.7])
+    built, growing = rng.choice([0.15, 0.5, 0.8]), rng.choice([0.0, 0.25, 0.7])
     for row in (_ROAD + 2, _ROAD + 2 + _LOT, 144, 144 + _LOT):
         for column in range(_ROAD + 6, CELL - _LOT + 1, _LOT):
-            centre = np.array([column, row]) + _LOT / 2 + random.uniform(-4, 4, 2)
-            if random.random() < built:
-                _draw_house(dates, None, centre, random)
-            elif random.random() < growing:
-                _draw_house(dates[1:], label, centre, random)
+            centre = np.array([column, row]) + _LOT / 2 + rng.uniform(-4, 4, 2)
+            if rng.random() < built:
+                _draw_house(dates, None, centre, rng)
+            elif rng.random() < growing:
+                _draw_house(dates[1:], label, centre, rng)
             else:
-                _draw_trees(dates, centre, random)
-    noisy = [cv2.GaussianBlur(image, (0, 0), 0.6) + _texture(random, 1, 2.5) for image in dates]
+                _draw_trees(dates, centre, rng)
+    noisy = [cv2.GaussianBlur(image, (0, 0), 0.6) + _texture(rng, 1, 2.5) for image in dates]
     return [*(np.clip(image, 1, 254).astype(np.uint8) for image in (noisy[0], noisy[1] * 1.06 + 4)), label]
 
 
-def _texture(random: np.random.Generator, grain: int, strength: float) -> np.ndarray:
-    noise = random.standard_normal((CELL // grain, CELL // grain), np.float32) * strength
+def _texture(rng: np.random.Generator, grain: int, strength: float) -> np.ndarray:
+    noise = rng.standard_normal((CELL // grain, CELL // grain), np.float32) * strength
     return cv2.resize(noise, (CELL, CELL), interpolation=cv2.INTER_CUBIC)[..., None]
 
 
 def _draw_house(
-    images: list[np.ndarray], label: np.ndarray | None, centre: np.ndarray, random: np.random.Generator
+    images: list[np.ndarray], label: np.ndarray | None, centre: np.ndarray, rng: np.random.Generator
 ) -> None:
-    half_length, half_width = random.uniform(13, 19), random.uniform(9, 13)
-    angle = random.normal(0, 0.06) + random.integers(2) * np.pi / 2
+    half_length, half_width = rng.uniform(13, 19), rng.uniform(9, 13)
+    angle = rng.normal(0, 0.06) + rng.integers(2) * np.pi / 2
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (half_length, half_width) @ turn + centre
     ridge = np.array([(-1, 0), (1, 0)]) * (half_length - 0.8 * half_width) @ turn + centre
@@ -114,8 +114,8 @@ def _draw_house(
         [corners[2], corners[3], ridge[0], ridge[1]],
         [corners[3], corners[0], ridge[0]],
     )
-    roof = np.array(_ROOFS[random.integers(len(_ROOFS))]) + random.normal(0, 4)
-    drive = centre + np.array([(-3, 0), (4, 0), (4, 27), (-3, 27)]) * (1, random.choice([-1, 1]))
+    roof = np.array(_ROOFS[rng.integers(len(_ROOFS))]) + rng.normal(0, 4)
+    drive = centre + np.array([(-3, 0), (4, 0), (4, 27), (-3, 27)]) * (1, rng.choice([-1, 1]))
     for image in images:
         _fill(image, drive, (184, 180, 170))
         _fill(image, corners + _SHADOW, (38, 42, 46))
@@ -125,9 +125,9 @@ def _draw_house(
         _fill(label, corners, (1,))
 
 
-def _draw_trees(images: list[np.ndarray], centre: np.ndarray, random: np.random.Generator) -> None:
-    for _ in range(random.integers(5)):
-        place, radius = (centre + random.uniform(-17, 17, 2)).astype(int), int(random.integers(4, 8))
+def _draw_trees(images: list[np.ndarray], centre: np.ndarray, rng: np.random.Generator) -> None:
+    for _ in range(rng.integers(5)):
+        place, radius = (centre + rng.uniform(-17, 17, 2)).astype(int), int(rng.integers(4, 8))
         for image, leaves in zip(images, ((54, 78, 48), (70, 82, 48)), strict=True):
             cv2.circle(image, (place + _SHADOW).tolist(), radius, (40, 48, 42), -1)
             cv2.circle(image, place.tolist(), radius, leaves, -1)

@@ -92,9 +92,9 @@ def _textured_pixels(sample: Block) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = np.nonzero(sample.valid)
     detail = cv2.blur(detail, (5, 5))[rows, columns]
     chance = np.interp(detail / (np.quantile(detail, 0.85) + 1e-12), (0.1, 0.3), (0.01, 1))
-    random = np.random.default_rng(0)
-    kept = np.flatnonzero(random.random(len(chance)) < chance / chance.max())
-    kept = random.choice(kept, min(len(kept), _MOST_PIXELS), replace=False)
+    rng = np.random.default_rng(0)
+    kept = np.flatnonzero(rng.random(len(chance)) < chance / chance.max())
+    kept = rng.choice(kept, min(len(kept), _MOST_PIXELS), replace=False)
     return rows[kept], columns[kept]
 
 
