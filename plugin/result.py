@@ -2,32 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..imaf_core.errors import InputError
-from ..imaf_core.jobs.detection import POLYGONS, PROBABILITY, REPORT
+from ..imaf_core.jobs.detection import POLYGONS, REPORT
+from ..imaf_core.report_format import read_report
 from .layers.imagery import DateImagery, OpenLayers, open_date
-
-_REPORT_VERSION = 1
-
-
-def read_report(folder: Path) -> dict[str, Any]:
-    try:
-        report: dict[str, Any] = json.loads((folder / REPORT).read_bytes())
-        if report["format_version"] > _REPORT_VERSION:
-            raise InputError(
-                "The result in {folder} is from a newer IMAF. Update IMAF to open it.", folder=folder
-            )
-        for name in (PROBABILITY, POLYGONS):
-            (folder / name).stat()
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(
-            "{folder} holds no complete result. Choose the folder that a detection saved to.", folder=folder
-        ) from None
-    return report
 
 
 @dataclass(frozen=True)
@@ -41,7 +22,7 @@ class Result:
     @classmethod
     def open(cls, folder: Path, layers: OpenLayers) -> Result:
         """Opens the imagery, which may be remote, so this belongs in a background thread."""
-        report = read_report(folder)
+        report = read_report(folder, POLYGONS)
         before, after = (open_date(report["inputs"][date], folder, layers) for date in ("before", "after"))
         return cls(folder, report, before, after, (folder / REPORT).stat().st_mtime_ns)
 

@@ -12,13 +12,13 @@ from typing import Any
 
 from ..cards import BUNDLED, IRMAD, read_card
 from ..cluster import ordered_map
-from ..detection.report import read_report
 from ..errors import Cancelled, InputError
 from ..events import Event, Feedback, Progress
 from ..jobs import Source
 from ..jobs.detection import DetectJob
 from ..jobs.results import SUMMARY, BatchJob
 from ..messages import Message, redact
+from ..report_format import read_report
 from ..reporting.output import replacing
 from ..tables import write_table
 from . import stamp

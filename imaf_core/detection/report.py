@@ -6,16 +6,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
 from ..events import Feedback
-from ..jobs.detection import PROBABILITY, REPORT
+from ..jobs.detection import REPORT
 from ..messages import redact
 from ..rasters.date import Date
 from ..rasters.files import absolute
 from ..rasters.grid import Grid
 from ..rasters.pair import Pair
-
-FORMAT_VERSION = 1
+from ..report_format import FORMAT_VERSION
 
 
 def stored_path(path: str) -> str:
@@ -83,24 +81,6 @@ def describe_notes(feedback: Feedback) -> dict[str, list[str]]:
 def write_report(folder: Path, report: dict[str, Any]) -> None:
     text = json.dumps({"format_version": FORMAT_VERSION, **report}, indent=2)
     (folder / REPORT).write_text(text + "\n", encoding="utf-8")
-
-
-def read_report(folder: str | Path) -> dict[str, Any]:
-    """The report of a result, with `folder` set to where it is now."""
-    try:
-        report = json.loads(Path(folder, REPORT).read_bytes())
-        if report["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                "The result in {folder} is from a newer IMAF. Update IMAF to open it.", folder=folder
-            )
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(
-            "{folder} is not a result: it needs {report} and {probability}. Give the folder of a detection.",
-            folder=folder,
-            report=REPORT,
-            probability=PROBABILITY,
-        ) from None
-    return {**report, "folder": str(Path(folder).absolute())}
 
 
 def summary(report: dict[str, Any]) -> str:

@@ -14,8 +14,9 @@ from ..jobs import Source
 from ..jobs.detection import PROBABILITY, ThresholdJob
 from ..messages import Message
 from ..rasters.files import RasterFile
+from ..report_format import read_report
 from .changes import write_changes
-from .report import read_report, summary, write_report
+from .report import summary, write_report
 from .staging import staged
 
 describe = summary

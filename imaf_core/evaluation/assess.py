@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from ..detection.report import read_report, stored_path
+from ..detection.report import stored_path
 from ..errors import InputError
 from ..events import Feedback
 from ..jobs import Source
@@ -17,6 +17,7 @@ from ..rasters.date import Date
 from ..rasters.files import is_local, open_raster
 from ..rasters.grid import Grid
 from ..rasters.vectors import is_vector
+from ..report_format import read_report
 from ..training.labels import Labels, stored_grid
 from . import results
 from .comparison import parse_crop, score_map

@@ -13,7 +13,6 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio.crs import CRS
 
 from .. import review_format
-from ..detection.report import read_report
 from ..errors import InputError
 from ..events import Feedback
 from ..jobs import Source
@@ -25,6 +24,7 @@ from ..rasters.files import open_raster
 from ..rasters.grid import Grid, transform_points
 from ..rasters.ogr import pyogrio
 from ..rasters.pair import open_dates, pair_up
+from ..report_format import read_report
 from .output import replacing
 from .page import LargeChange, render
 from .pictures import Photo, change_map, overview_grid

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from .. import review_format
 from ..cards import ModelCard, model_path, read_card
-from ..detection.report import read_report
 from ..errors import Cancelled, InputError
 from ..events import Feedback
 from ..jobs import Source
 from ..jobs.training import ImproveJob
 from ..messages import Message
 from ..rasters.pair import Pair, open_pair
+from ..report_format import read_report
 from .budget import READING, Budget
 from .label_values import UNKNOWN
 from .review_label import ReviewLabel

@@ -15,13 +15,13 @@ from ...imaf_core.errors import InputError
 from ...imaf_core.events import Feedback
 from ...imaf_core.jobs.detection import DemoJob
 from ...imaf_core.messages import redact
+from ...imaf_core.report_format import read_report
 from .. import runs
 from ..i18n import tr
 from ..layers.export import metres_per_unit
 from ..layers.locks import layers_on, released
 from ..layers.pair import PairInput, in_crs
 from ..layers.results import show_preview
-from ..result import read_report
 from ..worker import run_job
 from . import messages
 from .area_picker import current_view

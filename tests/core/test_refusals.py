@@ -152,7 +152,7 @@ def test_unwritable_place(town, tmp_path, capsys):
 
 def test_threshold_needs_a_result_of_a_known_format(town_result, tmp_path, capsys):
     assert imaf("threshold", tmp_path, "--threshold", 0.3) == 2
-    assert "is not a result" in capsys.readouterr().err
+    assert "holds no complete result" in capsys.readouterr().err
     (tmp_path / "report.json").write_text(json.dumps({**town_result.report, "format_version": 2}))
     assert imaf("threshold", tmp_path, "--threshold", 0.3) == 2
     assert "newer IMAF" in capsys.readouterr().err
