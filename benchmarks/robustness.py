@@ -20,9 +20,8 @@ from imaf_core.cards import BUNDLED, read_card
 from imaf_core.metrics import Confusion
 from imaf_core.training.scenes import UNKNOWN
 
-from .learning.packs import add_data_arguments, pack_all, read_pack
+from .learning.packs import PACK_OF, add_data_arguments, pack_all, read_pack
 
-PACKS = {"buildings": "levir", "aerial": "sztaki", "satellite-rgb": "oscd-rgb", "sentinel2": "oscd"}
 CUT_OUT = 256
 _SQUARE = 128  # the side of the places without labelled change in which false alarms are counted
 
@@ -168,5 +167,5 @@ if __name__ == "__main__":
     pack_all(arguments)
     with tempfile.TemporaryDirectory() as folder:
         for model in arguments.models:
-            pack = arguments.work / f"{PACKS[model]}-{arguments.split}.npz"
+            pack = arguments.work / f"{PACK_OF[model]}-{arguments.split}.npz"
             measure_model(model, pack, detector(model, Path(folder)))

@@ -33,6 +33,7 @@ SENTINEL2_ALL = (
     "cirrus",
     "nir",
 )
+PACK_OF = {"buildings": "levir", "aerial": "sztaki", "satellite-rgb": "oscd-rgb", "sentinel2": "oscd"}
 SZTAKI_CROP = (448, 784)  # on which results are customarily taken
 _NODATA = 254
 _LEVELS_PER_UNIT, _ZERO_LEVEL = 46, 110  # of the inverse hyperbolic sine of a standardised value

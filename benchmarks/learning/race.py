@@ -1,4 +1,4 @@
-"""Does IMAF-fast reach FC-Siam-diff's ten-minute F1 in a third of the time? Run each on the same two cores.
+"""Does IMAF-fast reach FC-Siam-diff's ten-minute F1 in a third of the time? Each gets one core.
 
 python -m benchmarks.learning.race peer WORK --levir DIR
 python -m benchmarks.learning.race imaf-fast WORK
@@ -28,7 +28,7 @@ if __name__ == "__main__":
     add_data_arguments(parser)
     arguments = parser.parse_args()
     pack_all(arguments)
-    torch.set_num_threads(2)
+    torch.set_num_threads(1)
     torch.manual_seed(0)
     network = Peer(RGB) if arguments.network == "peer" else new_network(arguments.network, RGB, imagenet=True)
     train, validation = (scenes_of(Part(f"levir-{split}"), arguments.work) for split in ("train", "val"))

@@ -18,11 +18,9 @@ from imaf_core.cards import BUNDLED, model_path
 from imaf_core.models.bundled_cards import CARDS
 from imaf_core.models.checkpoint import save_checkpoint
 
-from .packs import add_data_arguments, pack_all
+from .packs import PACK_OF, add_data_arguments, pack_all
 from .plans import PLANS
 from .trials import pooled, run_trials, trained
-
-DATA_OF = {"buildings": "levir", "aerial": "sztaki", "satellite-rgb": "oscd", "sentinel2": "oscd"}
 
 
 def ship(name: str, work: Path, data: Path | None) -> None:
@@ -46,7 +44,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_arguments(parser)
     parser.add_argument("--models", nargs="+", choices=BUNDLED, default=BUNDLED)
-    parser.add_argument("--workers", type=int, default=6, help="trainings at once")
+    parser.add_argument("--workers", type=int, default=2, help="trainings at once")
     parser.add_argument("--train-only", action="store_true")
     arguments = parser.parse_args()
     pack_all(arguments)
@@ -55,4 +53,4 @@ if __name__ == "__main__":
         [trial for plan in plans for trial in (plan.final, *plan.folds)], arguments.work, arguments.workers
     )
     for name in () if arguments.train_only else arguments.models:
-        ship(name, arguments.work, getattr(arguments, DATA_OF[name]))
+        ship(name, arguments.work, getattr(arguments, PACK_OF[name].removesuffix("-rgb")))

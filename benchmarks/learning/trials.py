@@ -7,10 +7,9 @@ import multiprocessing
 import traceback
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -28,7 +27,6 @@ from imaf_core.training.starting import new_network
 from imaf_core.training.validation import Validation, choose_threshold
 
 from .packs import read_pack
-from .teacher import Ensemble, Teacher
 
 FOLDS = 2
 
@@ -54,28 +52,22 @@ class Trial:
     parts: tuple[Part, ...]
     recipe: Recipe
     steps: int
-    scored_on: tuple[Part, ...] = ()  # with the last weights: nothing is picked by these scores but the trial
+    scored_on: tuple[Part, ...] = ()  # with its last weights
     bands: tuple[str, ...] = RGB
     network: str = "imaf-fast"
-    settings: dict[str, Any] = field(default_factory=dict)
     start: Trial | None = None
-    teachers: tuple[Trial, ...] = ()
     seed: int = 0
     minutes: float | None = None
 
-    @property
-    def needs(self) -> list[Trial]:
-        return [*filter(None, [self.start]), *self.teachers]
-
 
 def run_trials(trials: Sequence[Trial], work: Path, workers: int) -> None:
-    """Runs each trial that has no result in `work` yet, after those that it needs. One may fail alone."""
+    """Runs each trial that has no result in `work` yet, after the one it starts from. One may fail alone."""
     waiting: dict[str, Trial] = {}
 
     def add(trial: Trial) -> None:
         if not is_done(trial, work):
-            for needed in trial.needs:
-                add(needed)
+            if trial.start:
+                add(trial.start)
             waiting.setdefault(trial.name, trial)
 
     for trial in trials:
@@ -83,7 +75,7 @@ def run_trials(trials: Sequence[Trial], work: Path, workers: int) -> None:
     running: set[Future] = set()
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         while True:
-            ready = [t for t in waiting.values() if all(is_done(needed, work) for needed in t.needs)]
+            ready = [t for t in waiting.values() if not t.start or is_done(t.start, work)]
             for trial in ready[: workers - len(running)]:
                 running.add(pool.submit(_run, waiting.pop(trial.name), work, workers))
             if not running:
@@ -105,13 +97,12 @@ def trained(trial: Trial, work: Path) -> ChangeNetwork:
 
 
 def pooled(
-    trials: Sequence[Trial], work: Path, part: int = 0, threshold: float | None = None
+    trials: Sequence[Trial], work: Path, threshold: float | None = None, scene: str | None = None
 ) -> tuple[float, Confusion]:
-    """The best threshold, and its result, over the held-out scenes of all these trials together."""
+    """The best threshold, or the given one, and its result on all that these trials were scored on."""
     results = [json.loads((work / f"{trial.name}.json").read_text()) for trial in trials]
-    return choose_threshold(
-        np.sum([c for result in results for c in result["counts"][part].values()], 0), threshold
-    )
+    counts = [own for result in results for name, own in result["counts"].items() if scene in (None, name)]
+    return choose_threshold(np.sum(counts, 0), threshold)
 
 
 @cache
@@ -135,9 +126,7 @@ def _untrained(trial: Trial) -> ChangeNetwork:
         from .peer import Peer  # TorchGeo is needed for this alone
 
         return Peer(trial.bands)
-    if trial.network == Teacher.name:
-        return Teacher(trial.bands, **trial.settings)
-    return new_network(trial.network, trial.bands, trial.seed, trial.recipe.imagenet, **trial.settings)
+    return new_network(trial.network, trial.bands, trial.seed, trial.recipe.imagenet)
 
 
 def _run(trial: Trial, work: Path, workers: int) -> None:
@@ -149,7 +138,6 @@ def _run(trial: Trial, work: Path, workers: int) -> None:
         network.change_bands(trial.start.bands, trial.bands)
     else:
         network = _untrained(trial)
-    teacher = Ensemble([trained(other, work) for other in trial.teachers]) if trial.teachers else None
     scenes = [scene for part in trial.parts for scene in scenes_of(part, work, trial.bands)]
     run = fit(
         network,
@@ -160,25 +148,15 @@ def _run(trial: Trial, work: Path, workers: int) -> None:
         minutes=trial.minutes,
         seed=trial.seed,
         device=device,
-        teacher=teacher,
     )
     weights = {name: tensor.contiguous().clone() for name, tensor in network.state_dict().items()}
     write_atomically(work / f"{trial.name}.weights", save(weights))
     network.to(device)
-    counts = [
-        {
-            scene.name: Validation([scene], network, device=device, pixels=1e9).count(network)[0].tolist()
-            for scene in scenes_of(part, work, trial.bands)
-        }
+    counts = {
+        scene.name: Validation([scene], network, device=device, pixels=1e9).count(network)[0].tolist()
         for part in trial.scored_on
-    ]
-    result = {"seconds": run.seconds, "steps": run.steps, "loss": run.history[-1]["loss"], "counts": counts}
+        for scene in scenes_of(part, work, trial.bands)
+    }
+    result = {"seconds": run.seconds, "steps": run.steps, "counts": counts}
     write_atomically(work / f"{trial.name}.json", json.dumps(result).encode())
-    scores = [f"{pooled([trial], work, part)[1].f1 or 0:.3f}" for part in range(len(counts))]
-    print(
-        f"{trial.name}: {run.steps} steps, {run.seconds:.0f} s, loss {result['loss']:.3f}, F1",
-        *scores,
-        flush=True,
-    )
-    if device == "cuda":
-        torch.cuda.empty_cache()
+    print(f"{trial.name}: {run.steps} steps in {run.seconds:.0f} s", flush=True)

@@ -26,7 +26,6 @@ class ChangeNetwork(nn.Module):
     tiling: ClassVar[Tiling]
     size_multiple: ClassVar[int]
     imagenet_weights: ClassVar[str] = ""  # the timm model that the encoder can start from
-    gentle_parts: ClassVar[dict[str, float]] = {}  # relative learning rates, by attribute
     encoder: nn.ModuleList
 
     def __init__(self, **settings: Any) -> None:

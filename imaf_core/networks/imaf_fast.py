@@ -44,20 +44,16 @@ class Join(nn.Module):
 
 
 class ImafFast(ChangeNetwork):
-    """The encoder is MobileNetV4-small down to 1/16, so that it can start from ImageNet weights.
-
-    With `fine` every level runs at twice the size, for imagery whose changes are a few pixels wide.
-    """
+    """The encoder is MobileNetV4-small down to 1/16, so that it can start from ImageNet weights."""
 
     name = "imaf-fast"
     tiling = Tiling(step=64, margin=32)
     size_multiple = 64
     imagenet_weights = "mobilenetv4_conv_small.e2400_r224_in1k"
 
-    def __init__(self, bands: int, fine: bool = False) -> None:
-        super().__init__(fine=fine)
-        self.cell = 2 if fine else 4  # pixels a side, at the shallowest level
-        stem = convolution(bands, 32, stride=self.cell // 2)
+    def __init__(self, bands: int) -> None:
+        super().__init__()
+        stem = convolution(bands, 32, stride=2)
         self.encoder = nn.ModuleList(
             [
                 nn.Sequential(stem, convolution(32, 32, stride=2), convolution(32, 32, 1)),
@@ -72,7 +68,7 @@ class ImafFast(ChangeNetwork):
         self.norm = nn.BatchNorm2d(96)
         self.attention = CrossAttention(96, heads=3, window=4)
         self.decoder = nn.ModuleList([Join(96, 0, 128, 3), Join(64, 128, 64, 2), Join(32, 64, 32, 2)])
-        self.head = nn.Conv2d(32, self.cell**2, 1)
+        self.head = nn.Conv2d(32, 16, 1)
         nn.init.constant_(self.get_parameter("head.bias"), -2.0)  # change is rare
 
     def forward(self, before: Tensor, after: Tensor) -> Tensor:
@@ -85,4 +81,4 @@ class ImafFast(ChangeNetwork):
             difference = (a - b).abs()
             features = self.stage(join, difference, a + b, features)
         cap = (difference.detach().mean(1, keepdim=True) - _SAME_DISTANCE) * _CAP_SLOPE
-        return functional.pixel_shuffle(torch.minimum(self.head(features), cap), self.cell).squeeze(1)
+        return functional.pixel_shuffle(torch.minimum(self.head(features), cap), 4).squeeze(1)

@@ -16,8 +16,6 @@ from .recipes import Recipe
 from .scenes import Batch
 from .validation import autocast
 
-_STEPS_BEFORE_CAPTURE = 3
-
 
 class Learner:
     def __init__(
@@ -41,18 +39,12 @@ class Learner:
             [tensor for tensor in module.state_dict().values() if tensor.is_floating_point()]
             for module in (self.average, self.network)
         ]
-        self._graph: tuple[torch.cuda.CUDAGraph, Tensor, Tensor] | None = None
-        self._eager_steps = 0
 
     def step(self, planes: Tensor, number: int, progress: float) -> Tensor:
         """Learns from a batch. Returns its loss and its share of right pixels, without waiting for them."""
         if not self.network.training:
             self.network.train()
-        figures = (
-            self._replay(planes)
-            if self.recipe.cuda_graph and self.device == "cuda"
-            else self._gradients(planes)
-        )
+        figures = self._gradients(planes)
         for group in self.optimiser.param_groups:
             group["lr"] = self.recipe.learning_rate * group["rate"] * _schedule(progress, self.recipe)
         self.scaler.unscale_(self.optimiser)
@@ -78,33 +70,13 @@ class Learner:
             if self.teacher:
                 with torch.no_grad():
                     taught = self.teacher(before, after).float().sigmoid()
-                target = torch.lerp(taught, label, known * (1 - self.recipe.teacher_share))
+                target = torch.lerp(taught, label, known)
                 weight = known + (batch.valid[:, 0] - known) * self.recipe.teacher_weight
             logits = self.network(before, after).float()
         loss = LOSSES[self.recipe.loss](logits, target, weight, self.recipe)
         self.scaler.scale(loss).backward()
         accuracy = (((logits > 0) == (label > 0.5)) * known).sum() / (known.sum() + 1e-6)
         return torch.stack([loss.detach(), accuracy])
-
-    def _replay(self, planes: Tensor) -> Tensor:
-        """`_gradients` as a CUDA graph: one launch in place of two thousand."""
-        if self._eager_steps < _STEPS_BEFORE_CAPTURE:
-            self._eager_steps += 1
-            torch.cuda.synchronize()
-            with torch.cuda.stream(torch.cuda.Stream()):  # a graph must be warmed up off the default stream
-                figures = self._gradients(planes)
-            torch.cuda.synchronize()
-            return figures
-        if self._graph is None or self._graph[1].shape != planes.shape:
-            graph, given = torch.cuda.CUDAGraph(), planes.clone()
-            with torch.cuda.graph(graph):
-                figures = self._gradients(given)
-            self._graph = (graph, given, figures)
-        graph, given, figures = self._graph
-        given.copy_(planes)
-        self.augmentation_seconds = 0.0
-        graph.replay()
-        return figures.clone()
 
 
 def _schedule(progress: float, recipe: Recipe) -> float:
@@ -119,9 +91,8 @@ def _schedule(progress: float, recipe: Recipe) -> float:
 
 def _optimiser(network: ChangeNetwork, recipe: Recipe) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[Tensor]] = {}
-    rates = {"encoder": recipe.encoder_rate, **network.gentle_parts}
     for name, parameter in network.named_parameters():
-        rate = rates.get(name.partition(".")[0], 1.0)
+        rate = recipe.encoder_rate if name.startswith("encoder") else 1.0
         groups.setdefault((rate, recipe.weight_decay if parameter.ndim > 1 else 0.0), []).append(parameter)
     settings = [
         {"params": group, "rate": rate, "weight_decay": decay} for (rate, decay), group in groups.items()

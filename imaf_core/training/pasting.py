@@ -64,7 +64,8 @@ def draw_buildings(batch: Batch) -> None:
         overlap = (outline * taken).sum((2, 3), keepdim=True) / (outline.sum((2, 3), keepdim=True) + 1)
         outline = outline * coin(like, chance) * (overlap < 0.15)
         relief = _roof_relief(along, across, length, width)
-        later = _roof_colour(batch.after) + relief
+        # A large, dark, even surface is more often a pond than a roof.
+        later = _roof_colour(batch.after, darkest=0.2 if smallest >= 20 else -1.5) + relief
         earlier = torch.lerp(later, _roof_colour(batch.after) + relief, coin(like, 0.3))
         _build(batch, outline, earlier, later, coin(like, 0.4), suns)
         taken = torch.maximum(taken, outline)
@@ -108,10 +109,10 @@ def _box(along: Tensor, across: Tensor, length: Tensor, width: Tensor) -> Tensor
     return (torch.minimum(length - along.abs(), width - across.abs()) + 0.5).clamp(0, 1)
 
 
-def _roof_colour(images: Tensor) -> Tensor:
+def _roof_colour(images: Tensor, darkest: float = -1.5) -> Tensor:
     """Slate to white, and two times in five painted or tiled."""
     paint = either_way(images, 1.3, images.shape[1]) * coin(images, 0.4)
-    return uniform(images, -1.5, 3.2) + either_way(images, 0.25, images.shape[1]) + paint
+    return uniform(images, darkest, 3.2) + either_way(images, 0.25, images.shape[1]) + paint
 
 
 def _roof_relief(along: Tensor, across: Tensor, length: Tensor, width: Tensor) -> Tensor:

@@ -71,12 +71,9 @@ class Recipe:
     keep: str = "f1"  # the weights of the best validation "f1" or "loss"
     calibrate: bool = True  # choose the threshold on validation, rather than 0.5
     imagenet: bool = False  # a new network starts from ImageNet weights
-    # With a teacher: its share of the target on labelled pixels, and the weight of the others.
-    teacher_share: float = 0.0
-    teacher_weight: float = 1.0
+    teacher_weight: float = 1.0  # of the unlabelled pixels, where a teacher supplies their targets
     mixed_precision: bool = True
     gradient_checkpointing: bool = False
-    cuda_graph: bool = False  # repays its start in long runs of small networks
 
     def normalisation(self, bands: Sequence[str]) -> str:
         """The scheme for a new network on these bands. CLAHE is defined for RGB alone."""

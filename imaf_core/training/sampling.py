@@ -33,8 +33,8 @@ class Sampler:
 
     def planes(self, step: int, count: int) -> Tensor:
         """`count` patches, as `Scene.planes` stacks them."""
-        random = np.random.default_rng([self.seed, step])
-        cuts = [self._cut(*centre, random) for centre in self._centres(step, count, random)]
+        rng = np.random.default_rng([self.seed, step])
+        cuts = [self._cut(*centre, rng) for centre in self._centres(step, count, rng)]
         transforms = torch.from_numpy(np.stack([transform for _, transform in cuts])).float().to(self.device)
         per_column, per_row, origin = transforms[..., None, None].unbind(2)
         grids = (per_column * self._ramp + (per_row * self._ramp[:, None] + origin)).permute(0, 2, 3, 1)
@@ -45,32 +45,30 @@ class Sampler:
             ]
         )
 
-    def _centres(self, step: int, count: int, random: np.random.Generator) -> list[tuple[int, float, float]]:
+    def _centres(self, step: int, count: int, rng: np.random.Generator) -> list[tuple[int, float, float]]:
         if len(self._grid):
             epoch, start = divmod(step * count, len(self._grid))
             order = np.random.default_rng([self.seed, epoch, 1]).permutation(len(self._grid))
             return list(self._grid[order.take(range(start, start + count), mode="wrap")])
-        around = random.binomial(count, self.recipe.around_change) if self._changed.pixels else 0
-        return [*self._changed.draw(around, random), *self._known.draw(count - around, random)]
+        around = rng.binomial(count, self.recipe.around_change) if self._changed.pixels else 0
+        return [*self._changed.draw(around, rng), *self._known.draw(count - around, rng)]
 
     def _cut(
-        self, index: int, row: float, column: float, random: np.random.Generator
+        self, index: int, row: float, column: float, rng: np.random.Generator
     ) -> tuple[Tensor, np.ndarray]:
         """The part of the scene that a patch needs, and the map from the patch's pixels into that part."""
         patch, augmentation = self.recipe.patch, self.recipe.augmentation
-        angle, zoom = random.integers(4) * math.pi / 2, 1.0
-        if random.random() < augmentation.warped:
-            angle += math.radians(random.uniform(-augmentation.rotation, augmentation.rotation))
-            zoom = math.exp(random.uniform(*np.log(augmentation.zoom)))
-        cos, sin, flip = math.cos(angle), math.sin(angle), random.choice((-1, 1))
+        angle, zoom = rng.integers(4) * math.pi / 2, 1.0
+        if rng.random() < augmentation.warped:
+            angle += math.radians(rng.uniform(-augmentation.rotation, augmentation.rotation))
+            zoom = math.exp(rng.uniform(*np.log(augmentation.zoom)))
+        cos, sin, flip = math.cos(angle), math.sin(angle), rng.choice((-1, 1))
         matrix = np.array([[cos * flip, -sin], [sin * flip, cos]]) / zoom
 
         size, half = np.array(self.scenes[index].label.shape[::-1]), patch / 2 / zoom
         wander = augmentation.shift if len(self._grid) else 0.8 * half
         inset = np.minimum(0.85 * half, size / 2)  # a patch may hang a little over the edge, as blocks do
-        centre = (
-            (np.array([column, row]) + random.uniform(-wander, wander, 2)).clip(inset, size - inset).round()
-        )
+        centre = (np.array([column, row]) + rng.uniform(-wander, wander, 2)).clip(inset, size - inset).round()
         reach = math.ceil(half * (abs(cos) + abs(sin))) + 1
         start, stop = (centre - reach).clip(0).astype(int), np.minimum(centre + reach, size).astype(int)
         rows, columns = slice(start[1], stop[1]), slice(start[0], stop[0])
@@ -86,24 +84,24 @@ class _Places:
     """A sample of the known, or of the changed, pixels of some scenes, to draw from."""
 
     def __init__(self, scenes: Sequence[Scene], changed: bool) -> None:
-        random = np.random.default_rng(0)
+        rng = np.random.default_rng(0)
         places, weights, self.pixels = [np.empty((0, 3), int)], [np.empty(0)], 0
         for index, scene in enumerate(scenes):
             for top in range(0, len(scene.label), _STRIP):
                 strip = scene.label[top : top + _STRIP]
                 found = np.flatnonzero(strip == 1 if changed else strip != UNKNOWN)
                 if len(found):
-                    rows, columns = np.divmod(random.choice(found, _PLACES_PER_STRIP), strip.shape[1])
+                    rows, columns = np.divmod(rng.choice(found, _PLACES_PER_STRIP), strip.shape[1])
                     places.append(np.column_stack([np.full_like(rows, index), top + rows, columns]))
                     # The root keeps one great change from crowding out many small ones.
                     weights.append(np.full(len(rows), len(found) ** (0.5 if changed else 1.0)))
                     self.pixels += len(found)
         self._places, self._cumulative = np.concatenate(places), np.concatenate(weights).cumsum()
 
-    def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         if not count:
             return self._places[:0]
-        return self._places[self._cumulative.searchsorted(random.uniform(0, self._cumulative[-1], count))]
+        return self._places[self._cumulative.searchsorted(rng.uniform(0, self._cumulative[-1], count))]
 
 
 def _grid_patches(scenes: Sequence[Scene], recipe: Recipe) -> np.ndarray:

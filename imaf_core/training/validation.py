@@ -112,7 +112,7 @@ def autocast(device: str, recipe: Recipe) -> torch.autocast:
     if device == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         dtype = torch.bfloat16 if native else torch.float16
-        return torch.autocast("cuda", dtype, recipe.mixed_precision, cache_enabled=False)
+        return torch.autocast("cuda", dtype, recipe.mixed_precision)
     native = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.autocast("cpu", torch.bfloat16, recipe.mixed_precision and native)
 

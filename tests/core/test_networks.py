@@ -100,9 +100,8 @@ def test_moved_onto_other_bands_it_keeps_what_it_knew(name):
     assert network(a[:, :1], b[:, :1]).shape == expected.shape
 
 
-@pytest.mark.parametrize("fine", [False, True])
-def test_imaf_fast_finds_no_change_between_equal_images_whatever_its_weights(fine):
-    network, (a, _) = warmed("imaf-fast", fine=fine), dates()
+def test_imaf_fast_finds_no_change_between_equal_images_whatever_its_weights():
+    network, (a, _) = warmed("imaf-fast"), dates()
     network.shift_logits(100)
     assert network(a, a + 1e-4).sigmoid().max() < 0.001
 

@@ -130,11 +130,9 @@ def scene(seed):
 
 
 @needs_cuda
-@pytest.mark.parametrize("cuda_graph", [False, True])
-def test_training_learns_on_a_gpu(cuda_graph):
-    recipe = replace(DEFAULT, cuda_graph=cuda_graph)
+def test_training_learns_on_a_gpu():
     assert (
-        fit(new_network("imaf-fast", RGB), [scene(0)], [scene(1)], recipe, steps=100, device="cuda").best.f1
+        fit(new_network("imaf-fast", RGB), [scene(0)], [scene(1)], DEFAULT, steps=100, device="cuda").best.f1
         > 0.8
     )
 
