@@ -8,10 +8,13 @@ from __future__ import annotations
 import argparse
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from imaf_core.cards import ModelCard
@@ -112,16 +115,30 @@ def costs() -> None:
             f"{counter.get_total_flops() / 1e9:.1f} GFLOP for a 256² pair, "
             f"{convolutions / 1e9:.1f} of them in convolutions"
         )
-    if working_gpu("cuda"):
-        for mixed, checkpointing in ((False, False), (True, False), (False, True), (True, True)):
-            network = build_network("imaf", 3).to("cuda", memory_format=torch.channels_last)
-            network.checkpointing = checkpointing
-            torch.cuda.reset_peak_memory_stats()
-            with torch.autocast("cuda", enabled=mixed):
-                loss = network(*torch.rand(2, IMAF.batch, 3, IMAF.patch, IMAF.patch, device="cuda")).mean()
+    for mixed, checkpointing in ((False, False), (False, True), (True, False), (True, True)):
+        network = build_network("imaf", 3)
+        network.checkpointing = checkpointing
+        with _PeakMemory() as memory:
+            with torch.autocast("cpu", enabled=mixed):
+                loss = network(*torch.rand(2, IMAF.batch, 3, IMAF.patch, IMAF.patch)).mean()
             loss.backward()
-            peak = torch.cuda.max_memory_allocated() / 2**20
-            print(f"imaf, one step, mixed precision {mixed}, checkpointing {checkpointing}: {peak:.0f} MB")
+        print(f"imaf, mixed precision {mixed}, checkpointing {checkpointing}: {memory.peak / 2**20:.0f} MB")
+
+
+class _PeakMemory(TorchDispatchMode):
+    """The most bytes that the tensors made inside it held at once, on any device."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.peak = 0
+        self._alive: WeakSet[torch.UntypedStorage] = WeakSet()
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        result = function(*args, **kwargs or {})
+        outputs = result if isinstance(result, tuple | list) else [result]
+        self._alive.update(output.untyped_storage() for output in outputs if torch.is_tensor(output))
+        self.peak = max(self.peak, sum(storage.nbytes() for storage in self._alive))
+        return result
 
 
 if __name__ == "__main__":

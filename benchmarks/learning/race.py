@@ -1,4 +1,4 @@
-"""Does IMAF-fast reach FC-Siam-diff's ten-minute F1 in a third of the time? Each gets one core.
+"""Does IMAF-fast reach FC-Siam-diff's ten-minute F1 in a third of the time? Each learns on one thread.
 
 python -m benchmarks.learning.race peer WORK --levir DIR
 python -m benchmarks.learning.race imaf-fast WORK
@@ -36,5 +36,5 @@ if __name__ == "__main__":
     score = Validation(validation, network, pixels=1e9).score(network)
     print(
         f"{arguments.network}: F1 {score.f1:.1%} on LEVIR's validation pairs after {run.seconds:.0f} s and "
-        f"{run.steps} steps; {run.data_seconds / run.seconds:.1%} of the time went on cutting and augmenting"
+        f"{run.steps} steps; {run.data_seconds / run.seconds:.1%} of the time went on data"
     )

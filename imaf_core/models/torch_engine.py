@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +21,10 @@ from .normalisation import SCENE, Statistics, prepare_tile
 
 _MOST_PIXELS = 5_000_000  # in one pass; a larger block is split, which keeps well within 4 GB
 _TILE_PIXELS = 1_000_000  # in one batch of tiles
-_SIGHTINGS_BEFORE_CAPTURE = 4  # of a block shape: a CUDA graph repays its start only if the shape recurs
-_MOST_GRAPHS = 2
 
 
 def working_gpu(device: str = "auto") -> str | None:
-    """ "cuda" or "mps" if that is asked for and a half-precision convolution on it agrees with the CPU."""
+    """The GPU asked for, `cuda` or `mps`, if a half-precision convolution on it agrees with the CPU."""
     generator = torch.Generator().manual_seed(0)
     image, weights = (torch.rand(shape, generator=generator) for shape in ((1, 8, 32, 32), (8, 8, 3, 3)))
     expected = functional.conv2d(image, weights)
@@ -45,15 +43,13 @@ class TorchEngine:
     def __init__(self, path: Path, card: ModelCard, device: str) -> None:
         self.card, self.device = card, device
         self.dtype = torch.float32 if device == "cpu" else torch.float16
-        network = fold_batch_norm(load_network(path), fuse_relu=device == "cuda")
+        network = fold_batch_norm(load_network(path))
         self.network = network.requires_grad_(False).to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         hardware = torch.cuda.get_device_name() if device == "cuda" else device.upper()
         self.description = "CPU (torch, fp32)" if device == "cpu" else f"GPU ({hardware}, fp16)"
         self._most_pixels = _MOST_PIXELS
         self._batch = max(_TILE_PIXELS // (card.tiling.tile or 1) ** 2, 1)
         self._lock, self._thread = threading.Lock(), threading.local()
-        self._sightings: Counter[object] = Counter()
-        self._graphs: dict[object, tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor]] = {}
         if device == "cuda":
             self._stream = torch.cuda.Stream()
             torch.cuda.synchronize()
@@ -72,14 +68,10 @@ class TorchEngine:
         with self._lock:
             if failed != (self._most_pixels, self._batch):
                 return  # another thread has just done it
-            if (
-                self._batch == 1
-                if tiling.tile
-                else self._most_pixels <= (tiling.step + 2 * tiling.margin) ** 2
-            ):
+            smallest = (tiling.step + 2 * tiling.margin) ** 2
+            if self._batch == 1 if tiling.tile else self._most_pixels <= smallest:
                 raise InputError("The GPU has too little free memory. Close other programs, or use the CPU.")
             self._most_pixels, self._batch = min(self._most_pixels, pixels) // 2, max(self._batch // 2, 1)
-            self._graphs.clear()
 
     def _in_parts(self, arrays: list[np.ndarray]) -> np.ndarray:
         """Halves a block that is too large, with the margin that any two blocks share."""
@@ -111,33 +103,11 @@ class TorchEngine:
             inputs = [_pinned(array).cuda(non_blocking=True) for array in arrays]
             with self._lock, torch.cuda.stream(self._stream):
                 self._stream.wait_stream(transfers)
-                probability = self._replay(inputs)
+                probability = self._run(*inputs)
                 transfers.wait_stream(self._stream)
             result = torch.empty(probability.shape, pin_memory=True).copy_(probability, non_blocking=True)
             transfers.synchronize()
         return result.numpy()
-
-    def _replay(self, inputs: list[Tensor]) -> Tensor:
-        """`_run`, from a CUDA graph for the block shapes that keep coming."""
-        key = tuple((tensor.shape, tensor.dtype) for tensor in inputs)
-        self._sightings[key] += 1
-        recurs = self._sightings[key] == _SIGHTINGS_BEFORE_CAPTURE
-        if recurs and not self.card.tiling.tile:
-            if len(self._graphs) == _MOST_GRAPHS:
-                self._stream.synchronize()
-                del self._graphs[next(iter(self._graphs))]
-            self._run(*inputs)  # cuDNN makes its plans once for each thread, which cannot be captured
-            graph, given = torch.cuda.CUDAGraph(), [tensor.clone() for tensor in inputs]
-            with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
-                result = self._run(*given)
-            self._graphs[key] = (graph, given, result)
-        if key not in self._graphs:
-            return self._run(*inputs)
-        graph, given, result = self._graphs[key]
-        for target, tensor in zip(given, inputs, strict=True):
-            target.copy_(tensor)
-        graph.replay()
-        return result.clone()
 
     def _run(self, before: Tensor, after: Tensor, valid: Tensor, scaling: Tensor) -> Tensor:
         first, second = (
@@ -169,36 +139,15 @@ class TorchEngine:
         return self.network(batch(before), batch(after)).float().sigmoid_()
 
 
-def fold_batch_norm(module: nn.Module, fuse_relu: bool = False) -> nn.Module:
-    """Merges each convolution and its batch norm, and with `fuse_relu` its ReLU too, which needs cuDNN."""
-    for child in list(module.children()):
-        fold_batch_norm(child, fuse_relu)
-    layers = list(module.named_children())
-    for index, (name, layer) in enumerate(layers[:-1]):
-        norm_name, norm = layers[index + 1]
+def fold_batch_norm(module: nn.Module) -> nn.Module:
+    """Merges each convolution with the batch norm that follows it."""
+    for child in module.children():
+        fold_batch_norm(child)
+    for (name, layer), (norm_name, norm) in pairwise(list(module.named_children())):
         if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-            merged = fuse_conv_bn_eval(layer, norm)
-            setattr(module, name, merged)
-            ends_in_relu = (
-                isinstance(module, nn.Sequential) and isinstance(module[-1], nn.ReLU) and len(module) == 3
-            )
-            if fuse_relu and ends_in_relu and layer.groups == 1:
-                setattr(module, name, _ConvolutionRelu(merged))
-                setattr(module, layers[-1][0], nn.Identity())
+            setattr(module, name, fuse_conv_bn_eval(layer, norm))
             setattr(module, norm_name, nn.Identity())
     return module
-
-
-class _ConvolutionRelu(nn.Module):
-    """One kernel in place of three, for a network that waits on memory rather than on arithmetic."""
-
-    def __init__(self, layer: nn.Conv2d) -> None:
-        super().__init__()
-        self.weight, self.bias = layer.weight, layer.bias
-        self.geometry: tuple = (layer.stride, layer.padding, layer.dilation, layer.groups)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return torch.cudnn_convolution_relu(features, self.weight, self.bias, *self.geometry)
 
 
 def _pinned(array: np.ndarray) -> Tensor:

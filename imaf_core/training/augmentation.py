@@ -24,6 +24,8 @@ def augment(batch: Batch, settings: Augmentation) -> Batch:
         (settings.pasted, pasting.paste_buildings),
         (settings.drawn, pasting.draw_buildings),
         (settings.recoloured, _recolour),
+        (settings.lakes, _add_lake),
+        (settings.rescaled, _rescale_earlier),
         (settings.holed, _cut_hole),
         (settings.cut_out, _restandardise),
     ):
@@ -80,6 +82,20 @@ def _recolour(batch: Batch) -> None:
         return (grey + vividness * (colour + mixing * colour.roll(1, 1))) * gain + offset
 
     batch.before, batch.after = recoloured(batch.before), recoloured(batch.after)
+
+
+def _add_lake(batch: Batch) -> None:
+    lake = (field(batch.valid, 4) > 0.7).float()
+    colour = either_way(lake, 2.0, batch.before.shape[1]) - uniform(lake, 0, 4)
+    batch.before, batch.after = (
+        torch.lerp(date, colour + date / 10, lake) for date in (batch.before, batch.after)
+    )
+    batch.changed = batch.changed * (1 - lake)
+
+
+def _rescale_earlier(batch: Batch) -> None:
+    """A large change alters one date's statistics, and with them all its unchanged ground."""
+    batch.before = batch.before * either_way(batch.before, 0.5, batch.before.shape[1]).exp()
 
 
 def _cut_hole(batch: Batch) -> None:

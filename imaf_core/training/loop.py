@@ -147,7 +147,7 @@ def _step(run: Run, sampler: Sampler, learner: Learner, done: float, feedback: F
         torch.get_device_module(learner.device).manual_seed(seed)
     with contextlib.suppress(torch.OutOfMemoryError):
         began = time.monotonic()
-        planes = sampler.planes(run.steps, run.batch)
+        planes = sampler.fetch(run.steps, run.batch)
         cutting_seconds = time.monotonic() - began
         figures = learner.step(planes, run.steps, done)
         run.data_seconds += cutting_seconds + learner.augmentation_seconds

@@ -36,6 +36,8 @@ class Augmentation:
     misregistered: float = 0.0
     misregistration: float = 2.0  # pixels either way
     holed: float = 0.0
+    lakes: float = 0.0  # with flat, unchanged ground far from the scene's usual values
+    rescaled: float = 0.0  # with another spread in each band of the earlier date
     # Shares of made-up pairs.
     unchanged: float = 0.0  # one image as both dates
     spliced: float = 0.0  # with another patch's changes
@@ -97,6 +99,8 @@ DEFAULT = Recipe(
     averaging=0.995,
 )
 FINE_TUNE = replace(DEFAULT, name="fine-tune", learning_rate=8e-4, encoder_rate=0.5)
+# A network with random weights has met nothing but the user's few scenes.
+FROM_SCRATCH = replace(DEFAULT, augmentation=replace(DEFAULT.augmentation, lakes=0.4, rescaled=0.6))
 IMAF = Recipe(
     "imaf",
     network="imaf",
@@ -129,7 +133,7 @@ CCSNET = Recipe(
     calibrate=False,
     imagenet=True,
 )
-RECIPES = {recipe.name: recipe for recipe in (DEFAULT, FINE_TUNE, IMAF, CCSNET)}
+RECIPES = {recipe.name: recipe for recipe in (FROM_SCRATCH, FINE_TUNE, IMAF, CCSNET)}
 
 
 def get_recipe(name: str) -> Recipe:

@@ -24,7 +24,7 @@ class Run:
     batch: int
     steps: int = 0
     seconds: float = 0.0
-    data_seconds: float = 0.0  # of those, spent cutting and augmenting patches
+    data_seconds: float = 0.0  # of those, spent waiting for patches and augmenting them
     history: list[dict[str, float]] = field(default_factory=list)
     best: Score | None = None
     best_step: int = 0

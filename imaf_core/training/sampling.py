@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -29,6 +30,8 @@ class Sampler:
         self._grid = _grid_patches(scenes, recipe) if recipe.stride else np.empty((0, 3))
         self.epoch_patches = len(self._grid) or math.ceil(self._known.pixels / recipe.patch**2)
         self._resident = _upload(scenes) if device == "cuda" else []
+        self._cutter = ThreadPoolExecutor(1)
+        self._ahead: dict[tuple[int, int], Future[Tensor]] = {}
         self._ramp = torch.arange(recipe.patch, device=device) - (recipe.patch - 1) / 2
 
     def planes(self, step: int, count: int) -> Tensor:
@@ -44,6 +47,15 @@ class Sampler:
                 for (source, _), grid in zip(cuts, grids, strict=True)
             ]
         )
+
+    def fetch(self, step: int, count: int) -> Tensor:
+        """`planes`, while on a CPU another thread goes on to cut the next step's."""
+        if self.device != "cpu":  # a GPU works on while this thread cuts
+            return self.planes(step, count)
+        ready, self._ahead = self._ahead.get((step, count)), {}
+        planes = ready.result() if ready else self.planes(step, count)
+        self._ahead = {(step + 1, count): self._cutter.submit(self.planes, step + 1, count)}
+        return planes
 
     def _centres(self, step: int, count: int, rng: np.random.Generator) -> list[tuple[int, float, float]]:
         if len(self._grid):
