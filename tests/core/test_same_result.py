@@ -213,7 +213,7 @@ def test_a_coarser_earlier_date_coarsens_the_result(suburb, clean_suburb, tmp_pa
 
 
 def test_a_drone_image_is_resampled_to_the_models_scale(suburb, tmp_path):
-    small = [image.cut(0, 0, 256, 256) for image in suburb]
+    small = [image.cut(256, 256, 256, 256) for image in suburb]
     fine = [image.warped(None, image.transform * Affine.scale(0.1), (2560, 2560)) for image in small]
     result = detect_saved(fine, tmp_path / "fine")
     assert result.change.transform.a == pytest.approx(0.5)
