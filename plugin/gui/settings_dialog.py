@@ -22,7 +22,7 @@ from .train_page import TrainPage
 from .widgets import text_label
 
 # A page takes its parent, has `name`, `icon`, `manual_page` and a title, and may have `shutdown`.
-PAGES = [
+PAGES: list[type[RuntimePage | TrainPage]] = [
     RuntimePage,
     TrainPage,
 ]
