@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _CONNECT_SECONDS = 10
-_AHEAD_PER_THREAD = 16
+_AHEAD_PER_THREAD = 4
 
 
 def ordered_map(
@@ -40,7 +40,7 @@ def ordered_map(
         threads = sum(client.nthreads().values())
         if not threads:
             feedback.warn("The cluster has no workers yet. Waiting for one.")
-        ahead = _AHEAD_PER_THREAD * max(threads, 4)
+        ahead = _AHEAD_PER_THREAD * max(threads, 2)
         with closing(
             in_order(lambda item: client.submit(function, item, pure=False), items, ahead)
         ) as futures:

@@ -22,6 +22,7 @@ def loopback_cluster(folder, workers):
             return process
 
         file = folder / "scheduler.json"
+        file.unlink(missing_ok=True)
         launch("scheduler", "--port", 0, "--scheduler-file", file)
         processes = [
             launch("worker", "--scheduler-file", file, "--nthreads", 1, "--no-nanny") for _ in range(workers)

@@ -7,8 +7,9 @@ import threading
 import uuid
 from collections import OrderedDict
 from collections.abc import Generator, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from rasterio.windows import Window
@@ -26,6 +27,7 @@ from .journal import pack
 from .predictor import Predictor
 from .setup import Setup, set_up
 
+_BLOCKS_PER_TASK = 22  # two rows of a panel: neighbours share the tiles that a worker has decoded
 _RUNS_KEPT_OPEN = 4
 _open_runs: OrderedDict[str, tuple[Predictor, ExitStack]] = OrderedDict()
 _lock = threading.Lock()
@@ -41,7 +43,7 @@ class RemoteBlocks:
     fitted: Engine | None
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    def __call__(self, window: Window) -> bytes:
+    def __call__(self, windows: list[Window]) -> list[bytes]:
         with _lock:
             if self.run not in _open_runs:
                 _open_runs[self.run] = self._open()
@@ -49,7 +51,7 @@ class RemoteBlocks:
             if len(_open_runs) > _RUNS_KEPT_OPEN:
                 _open_runs.popitem(last=False)[1][1].close()
             predictor = _open_runs[self.run][0]
-        return pack(predictor(window))
+        return [pack(predictor(window)) for window in windows]
 
     def _open(self) -> tuple[Predictor, ExitStack]:
         from distributed import get_worker
@@ -75,4 +77,8 @@ def predict_on_cluster(
     task = RemoteBlocks(
         anywhere, setup.pair.shift, setup.pair.statistics, engine if setup.card is IRMAD else None
     )
-    return ordered_map(task, windows, str(job.scheduler), feedback)
+    remaining = iter(windows)
+    groups = iter(lambda: list(islice(remaining, _BLOCKS_PER_TASK)), [])
+    with closing(ordered_map(task, groups, str(job.scheduler), feedback)) as results:
+        for records in results:
+            yield from records

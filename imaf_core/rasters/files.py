@@ -34,7 +34,8 @@ _GDAL_OPTIONS = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
     # One thread at a time reads a file, which would starve a GPU or many cores.
-    "GDAL_NUM_THREADS": "ALL_CPUS" if usable_cores() > 4 else "1",
+    # JPEG 2000 uses all cores by default.
+    **({"GDAL_NUM_THREADS": "ALL_CPUS"} if usable_cores() > 4 else {}),
     "GDAL_HTTP_CONNECTTIMEOUT": "20",
     "GDAL_HTTP_MAX_RETRY": "2",
     "GDAL_HTTP_RETRY_DELAY": "1",

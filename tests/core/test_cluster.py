@@ -11,6 +11,7 @@ pytest.importorskip("distributed")
 
 def test_a_cluster_gives_one_process_result_even_when_a_worker_is_killed(town, tmp_path, monkeypatch):
     monkeypatch.chdir(town[0].parent)
+    monkeypatch.setattr("imaf_core.detection.remote._BLOCKS_PER_TASK", 3)
     dates = [path.name for path in town[:2]]
     with loopback_cluster(tmp_path, 2) as (address, workers):
         spread = detect(
