@@ -139,7 +139,7 @@ class DemoJob(Job, _ResultFolder):
     """Draw a synthetic town at two dates, and find its new buildings."""
 
     command = "demo"
-    module = "demo"
+    module = "demonstration"
 
     device: str = redeclared(DetectSettings, "device")
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 _SAVING_SECONDS = 1.5
 _MOST_STEPS = 150  # more gain little on the reviewed scene, and cost what the model knew
-_LEARNT_SHARE = 0.6  # of the way from the starting weights to the fine-tuned ones
+_LEARNT_SHARE = 0.45  # of the way from the starting weights to the fine-tuned ones
 
 
 def run(job: ImproveJob, feedback: Feedback) -> dict[str, Any]:

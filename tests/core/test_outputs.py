@@ -1,6 +1,7 @@
 """The four outputs, the demo, the Python API, and what a detection imports or reveals."""
 
 import hashlib
+import pkgutil
 import subprocess
 import sys
 import threading
@@ -161,3 +162,7 @@ def test_a_wrong_crs_can_be_replaced(town, town_images, town_result, tmp_path):
     )
     detection = imaf_core.detect(before, town[1], tmp_path / "out", device="cpu")
     assert np.array_equal(Result(detection.folder).percent, town_result.percent)
+
+
+def test_no_module_hides_a_function_of_the_api():
+    assert not {module.name for module in pkgutil.iter_modules(imaf_core.__path__)} & set(imaf_core.__all__)
