@@ -56,10 +56,10 @@ def fit_irmad(sample: Block) -> Irmad:
     pixels = np.concatenate([sample.before[:, *chosen], sample.after[:, *chosen]], dtype=np.float64)
     centre = np.median(pixels, axis=1, keepdims=True)
     spread = np.abs(pixels - centre).mean(axis=1, keepdims=True) * np.sqrt(np.pi / 2)
-    spread[spread == 0] = 1
+    spread[spread <= 1e-5 * np.abs(centre)] = 1  # a constant band, but for the rounding of its resampling
     pixels = (pixels - centre) / spread
 
-    squares, survival = _chi_square(bands)
+    squares, survival = _chi_square(max(map(_independent_bands, np.split(pixels, 2))))
     least, median, rare = np.interp([_LEAST_UNCHANGED - 1, -0.5, -_FALSE_ALARM_RATE], -survival, squares)
     weights, previous = np.ones(pixels.shape[1]), np.zeros(bands)
     for _ in range(_MOST_ROUNDS):
@@ -86,7 +86,11 @@ def _textured_pixels(sample: Block) -> tuple[np.ndarray, np.ndarray]:
     detail: np.ndarray = np.zeros(sample.valid.shape, np.float32)
     inland = cv2.erode(sample.valid.view(np.uint8), np.ones((3, 3), np.uint8))
     for date in (sample.before, sample.after):
-        for band in date[:: -(-len(date) // 3)]:
+        ranges = (cv2.minMaxLoc(band, sample.valid.view(np.uint8))[:2] for band in date)
+        varied = [
+            band for band, (low, high) in zip(date, ranges, strict=True) if high - low > 1e-5 * abs(high)
+        ]
+        for band in varied[:: (len(varied) + 2) // 3 or 1]:
             roughness = np.abs(cv2.Laplacian(band.astype(np.float32), -1)) * inland
             detail += roughness / (roughness.mean() + 1e-12)
     rows, columns = np.nonzero(sample.valid)
@@ -96,6 +100,12 @@ def _textured_pixels(sample: Block) -> tuple[np.ndarray, np.ndarray]:
     kept = np.flatnonzero(rng.random(len(chance)) < chance / chance.max())
     kept = rng.choice(kept, min(len(kept), _MOST_PIXELS), replace=False)
     return rows[kept], columns[kept]
+
+
+def _independent_bands(pixels: np.ndarray) -> int:
+    """Constant and repeated bands, and most of a hyperspectral stack's, add no degree of freedom."""
+    variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(pixels, bias=True)))
+    return max(1, int(np.count_nonzero(variances > _NOISE_FLOOR**2)))
 
 
 def _alteration_variates(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

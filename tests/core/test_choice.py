@@ -129,3 +129,17 @@ def test_half_a_scene_of_water_does_not_make_irmad_flag_the_land(tmp_path):
         detect(*pair, tmp_path / n, "--model", "irmad").mask for pair, n in ((dry, "a"), (wet, "b"))
     )
     assert f1(beside_water[: len(alone)] == 1, alone == 1) > 97
+
+
+@pytest.mark.parametrize(
+    "padded",
+    [lambda v: np.concatenate([v] * 5), lambda v: np.concatenate([v, np.full_like(v[:2], 7)])],
+    ids=["repeated", "constant"],
+)
+def test_bands_that_add_nothing_do_not_move_irmads_threshold(tmp_path, padded):
+    images = [Image.read(real_data(f"geo/taizhou/{year}TM")) for year in (2000, 2003)]
+    masks = []
+    for name, arrange in (("plain", np.asarray), ("padded", padded)):
+        paths = [i.replace(arrange(i.values)).save(tmp_path / f"{name}{n}.tif") for n, i in enumerate(images)]
+        masks.append(detect(*paths, tmp_path / name).mask == 1)
+    assert f1(*masks) > 95
