@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -33,14 +34,20 @@ class CpuEngine:
         self._card = card
         graph = read_graph(path)
         core = import_openvino().Core()
-        settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
-        precision = "bf16" if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
-        try:
-            self._compiled = core.compile_model(
-                core.read_model(graph), "CPU", {**settings, "INFERENCE_PRECISION_HINT": precision}
-            )
-        except RuntimeError:
-            raise not_a_checkpoint(path) from None
+        settings: dict[str, object] = {
+            "NUM_STREAMS": threads,
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,
+        }
+        has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        # A processor can report bf16 and still lack a kernel for one of the layers.
+        for precision in ("bf16", "f32") if has_bf16 else ("f32",):
+            with suppress(RuntimeError):
+                settings["INFERENCE_PRECISION_HINT"] = precision
+                self._compiled = core.compile_model(core.read_model(graph), "CPU", settings)
+                break
+        else:
+            raise not_a_checkpoint(path)
         self._idle: list[Any] = []
         self.description = f"CPU (OpenVINO, {precision})"
 

@@ -166,3 +166,10 @@ def test_a_wrong_crs_can_be_replaced(town, town_images, town_result, tmp_path):
 
 def test_no_module_hides_a_function_of_the_api():
     assert not {module.name for module in pkgutil.iter_modules(imaf_core.__path__)} & set(imaf_core.__all__)
+
+
+def test_a_processor_without_bf16_kernels_gives_the_same_changes(town, town_result, tmp_path, monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    command = [sys.executable, "-m", "imaf_core", "detect", *town[:2], "--out", tmp_path, "--device", "cpu"]
+    subprocess.run(command, cwd=ROOT, check=True)
+    assert f1(Result(tmp_path).mask == 1, town_result.mask == 1) > 99
