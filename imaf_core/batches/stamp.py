@@ -13,7 +13,7 @@ from pathlib import Path
 from ..cards import BUNDLED, model_path
 from ..errors import InputError
 from ..jobs.detection import CHANGE, POLYGONS, PROBABILITY, REPORT, DetectJob
-from ..rasters.files import is_local, open_raster
+from ..rasters.files import is_local, open_raster, split_layer
 
 STAMP = "batch.json"
 FORMAT_VERSION = 1
@@ -45,7 +45,7 @@ def _state(path: str) -> list[object]:
             return [version, reply.headers["Content-Length"]]
     if not is_local(path):
         raise _UnknownState
-    file = Path(path.partition("|layername=")[0])
+    file = Path(split_layer(path)[0])
     # Beside a file may lie its world file, mask or header, or the rest of a shapefile.
     found = file.rglob("*") if file.is_dir() else {file, *file.parent.glob(f"{glob.escape(file.stem)}.*")}
     states: list[object] = []

@@ -21,7 +21,7 @@ from ..models.engine import Engine
 from ..models.engines import load_engine
 from ..models.irmad import fit_irmad
 from ..parallel import in_background, threaded_map, usable_cores
-from ..rasters.files import is_local
+from ..rasters.files import is_local, split_layer
 from ..rasters.grid import blocks, moved
 from ..version import version
 from . import report as reports
@@ -168,7 +168,7 @@ def _input_files(job: DetectJob, setup: Setup) -> list[str]:
         for file in date.files.values()
         for name in file.files
     ]
-    return [path.partition("|layername=")[0] for path in (*named, *read) if path and is_local(path)]
+    return [split_layer(path)[0] for path in (*named, *read) if path and is_local(path)]
 
 
 def _fingerprint(job: DetectJob, setup: Setup, report: dict[str, Any]) -> bytes:

@@ -49,6 +49,12 @@ def is_local(path: str) -> bool:
     return not re.match(r"/vsi|[A-Za-z]\w+:|\s*<", path)
 
 
+def split_layer(path: str) -> tuple[str, str]:
+    """The file and the layer of `file|layername=NAME`. The layer is empty if none is named."""
+    file, _, layer = path.partition("|layername=")
+    return file, layer
+
+
 def absolute(path: str) -> str:
     return str(Path(path).absolute()) if is_local(path) else path
 

@@ -37,7 +37,7 @@ class Pair:
     ) -> None:
         self.before, self.after, self.bands, self.layout = before, after, bands, layout
         self.grid: Grid = layout.grid
-        self.before_grid, self.after_grid = before.grid(bands), after.grid(bands)
+        self.after_grid = after.grid(bands)
         self.shift: Shift | None = None
         self.statistics: tuple[Statistics, Statistics]
         self.sample: Block

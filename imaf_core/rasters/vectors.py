@@ -13,16 +13,14 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 
 from ..errors import InputError
-from .files import is_local, parse_crs
+from .files import is_local, parse_crs, split_layer
 from .grid import Grid, transform_points
 from .ogr import pyogrio
-
-_LAYER = "|layername="
 
 
 def is_vector(path: str) -> bool:
     try:
-        return any(kind is not None for _, kind in pyogrio.list_layers(path.partition(_LAYER)[0]))
+        return any(kind is not None for _, kind in pyogrio.list_layers(split_layer(path)[0]))
     except pyogrio.errors.DataSourceError:
         return False
 
@@ -35,7 +33,7 @@ def read_polygons(path: str, crs: CRS | None) -> np.ndarray:
 
 def read_layer(path: str, attributes: bool = False) -> tuple[dict[str, Any], np.ndarray, list[np.ndarray]]:
     """A polygon layer as stored: pyogrio's description, a shape or None for each row, and the fields."""
-    file, _, layer = path.partition(_LAYER)
+    file, layer = split_layer(path)
     if is_local(file) and not Path(file).exists():
         raise InputError("{path} was not found. Check the path.", path=file)
     try:

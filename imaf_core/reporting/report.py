@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio.crs import CRS
 
 from .. import review_format
@@ -127,5 +126,5 @@ def _decision(review: Path, polygon: shapely.Polygon) -> str | None:
 def _read(path: Path, **query: Any) -> Any:
     try:
         return pyogrio.raw.read(path, return_fids=True, **query)
-    except (DataSourceError, DataLayerError):
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
         raise InputError("{path} is missing or damaged. Run the detection again.", path=path) from None

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from ..errors import InputError
 from ..jobs.results import ZONE_FIELDS
+from ..rasters.files import split_layer
 from ..rasters.ogr import pyogrio
 from ..rasters.vectors import read_layer
 from ..tables import write_table
@@ -32,7 +32,7 @@ def read_zones(path: str) -> tuple[np.ndarray, Columns, str | None]:
 
 def _key_column(path: str) -> Columns:
     """A GeoPackage's key is a column to its users, and often the parcel's number."""
-    file, _, layer = path.partition("|layername=")
+    file, layer = split_layer(path)
     layer = layer or next(name for name, kind in pyogrio.list_layers(file) if kind)
     key = pyogrio.read_info(file, layer=layer)["fid_column"]
     if key in ("", _KEY):
@@ -48,7 +48,7 @@ def refuse_output(out: Path) -> None:
         try:
             is_summary = pyogrio.list_layers(out)[:, 0].tolist() == [LAYER]
             is_summary = is_summary and set(ZONE_FIELDS) <= set(pyogrio.read_info(out)["fields"])
-        except DataSourceError:
+        except pyogrio.errors.DataSourceError:
             is_summary = False
         if not is_summary:
             raise InputError("{path} holds other layers, which would be lost. Choose another name.", path=out)
@@ -82,5 +82,5 @@ def write_zones(path: Path, columns: Columns, shapes: np.ndarray, crs: str | Non
                 layer_options={"FID": _KEY, "GEOMETRY_NAME": "imaf_geom"},
                 dataset_options={"VERSION": "1.3"},
             )
-    except (DataLayerError, DataSourceError) as error:
+    except (pyogrio.errors.DataLayerError, pyogrio.errors.DataSourceError) as error:
         raise OSError(str(error)) from None

@@ -17,13 +17,12 @@ from ..cards import ModelCard
 from ..detection.predictor import enlarged, enlarges
 from ..errors import InputError
 from ..events import Feedback
-from ..jobs.training import LabelledPair, LabelSettings
 from ..models.normalisation import standardise
 from ..rasters.pair import Pair
 from .budget import READING, Budget
 from .labels import Labels
 from .scenes import UNKNOWN, Scene
-from .survey import Piece, find_pieces, open_labelled
+from .survey import Piece, open_labelled
 
 _PIECES_PER_VISIT = 12  # of one pair, before the next pair has its turn
 LEAST_PIECES = 6  # cached however short the time
@@ -64,16 +63,6 @@ class Store:
 class Cached:
     piece: Piece
     scene: Scene
-
-
-def load_scenes(
-    pairs: Sequence[LabelledPair], card: ModelCard, feedback: Feedback | None = None, align: bool = True
-) -> list[Scene]:
-    """All the pairs, with the card's bands, scale and normalisation."""
-    feedback = feedback or Feedback()
-    labels = Labels((pair.label for pair in pairs), LabelSettings(), feedback)
-    pieces = find_pieces(pairs, card, labels, feedback)
-    return [cached.scene for cached in cache_pieces(pieces, card, labels, Store(), feedback, align)]
 
 
 def in_reading_order(pieces: Sequence[Piece]) -> list[Piece]:
