@@ -18,6 +18,13 @@ _CONNECT_SECONDS = 10
 _AHEAD_PER_THREAD = 4
 
 
+def worker_threads() -> int:
+    """The threads that the worker running this task was given: its share of its machine."""
+    from distributed import get_worker
+
+    return int(get_worker().state.nthreads)
+
+
 def ordered_map(
     function: Callable[[Item], Value], items: Iterable[Item], scheduler: str, feedback: Feedback | None = None
 ) -> Generator[Value, None, None]:

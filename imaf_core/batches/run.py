@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cards import BUNDLED, IRMAD, read_card
-from ..cluster import ordered_map
+from ..cluster import ordered_map, worker_threads
 from ..errors import Cancelled, InputError
 from ..events import Event, Feedback, Progress
 from ..jobs import Source
@@ -19,8 +19,8 @@ from ..jobs.detection import DetectJob
 from ..jobs.results import SUMMARY, BatchJob
 from ..messages import Message, redact
 from ..report_format import read_report
-from ..reporting.output import replacing
 from ..tables import write_table
+from ..whole_files import replacing
 from . import stamp
 from .pairs import BatchPair, list_pairs
 
@@ -45,7 +45,7 @@ def run(job: BatchJob, feedback: Feedback) -> dict[str, Any]:
     with replacing(out / SUMMARY, [job.table]) as summary:
         feedback.stage(Message("Detecting changes"), 0, 1)
         if job.scheduler:
-            results = ordered_map(partial(_run_pair, out, settings), pairs, job.scheduler, feedback)
+            results = ordered_map(partial(_run_on_worker, out, settings), pairs, job.scheduler, feedback)
         else:
             results = _run_here(out, settings, pairs, feedback)
         with suppress(Cancelled), closing(results):  # what is finished still goes into the summary
@@ -83,6 +83,10 @@ def _run_here(
         row = _run_pair(out, settings, pair, feedback.child(partial(relay, number)))
         skipped += row["status"] != DONE
         yield row
+
+
+def _run_on_worker(out: Path, settings: dict[str, Any], pair: BatchPair) -> Row:
+    return _run_pair(out, settings | {"threads": settings["threads"] or worker_threads()}, pair)
 
 
 def _run_pair(out: Path, settings: dict[str, Any], pair: BatchPair, feedback: Feedback | None = None) -> Row:

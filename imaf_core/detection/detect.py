@@ -70,10 +70,14 @@ def _polygon_stage() -> Callable[[Path, Path, dict[str, Any], Feedback], None]:
     return finish
 
 
-def _survey_and_load(job: DetectJob, setup: Setup, feedback: Feedback) -> Engine:
+def _survey_and_load(job: DetectJob, setup: Setup, feedback: Feedback) -> Engine | None:
+    """No engine where a cluster's workers load their own."""
+    engine: Engine | None = None
     if setup.card.network == IRMAD.network:
         setup.pair.survey(feedback, job.align)
-        engine: Engine = fit_irmad(setup.pair.sample)
+        engine = fit_irmad(setup.pair.sample)
+    elif job.scheduler:
+        setup.pair.survey(feedback, job.align, setup.card.normalisation)
     else:
         with in_background(load_engine, setup.model, job.device, job.threads) as loading:
             setup.pair.survey(feedback, job.align, setup.card.normalisation)
@@ -83,12 +87,12 @@ def _survey_and_load(job: DetectJob, setup: Setup, feedback: Feedback) -> Engine
     return engine
 
 
-def _device(job: DetectJob, engine: Engine) -> str:
-    return f"Dask, {redact(job.scheduler)}" if job.scheduler else engine.description
+def _device(job: DetectJob, engine: Engine | None) -> str:
+    return engine.description if engine and not job.scheduler else f"Dask, {redact(str(job.scheduler))}"
 
 
 def _write_probability(
-    job: DetectJob, setup: Setup, engine: Engine, partial: Path, fingerprint: bytes, feedback: Feedback
+    job: DetectJob, setup: Setup, engine: Engine | None, partial: Path, fingerprint: bytes, feedback: Feedback
 ) -> None:
     area = setup.area.window
     side = round_up(job.tile_size or block_side(setup.card, setup.pair, engine), setup.card.tiling.step)
@@ -124,9 +128,9 @@ def _write_probability(
 
 
 def _predict(
-    job: DetectJob, setup: Setup, engine: Engine, windows: Any, feedback: Feedback
+    job: DetectJob, setup: Setup, engine: Engine | None, windows: Any, feedback: Feedback
 ) -> Generator[bytes, None, None]:
-    if job.scheduler:
+    if job.scheduler or engine is None:
         from .remote import predict_on_cluster
 
         return predict_on_cluster(job, setup, engine, windows, feedback)
@@ -134,7 +138,7 @@ def _predict(
     return threaded_map(lambda window: pack(predictor(window)), windows, job.threads or usable_cores())
 
 
-def _report(job: DetectJob, setup: Setup, folder: Path, engine: Engine) -> dict[str, Any]:
+def _report(job: DetectJob, setup: Setup, folder: Path, engine: Engine | None) -> dict[str, Any]:
     card, pair = setup.card, setup.pair
     file = None if card is IRMAD else model_path(setup.model)
     return {

@@ -86,6 +86,6 @@ def enlarges(card: ModelCard, pair: Pair) -> bool:
     return (pair.layout.pixel_size or 0) > (card.enlarge_above or math.inf)
 
 
-def block_side(card: ModelCard, pair: Pair, engine: Engine) -> int:
-    side = CPU_BLOCK if engine.description.startswith("CPU") else GPU_BLOCK
+def block_side(card: ModelCard, pair: Pair, engine: Engine | None) -> int:
+    side = CPU_BLOCK if engine is None or engine.description.startswith("CPU") else GPU_BLOCK
     return max(side // 2 if enlarges(card, pair) else side, 8 * card.tiling.margin)

@@ -15,7 +15,7 @@ from pathlib import Path
 from rasterio.windows import Window
 
 from ..cards import BUNDLED, IRMAD
-from ..cluster import ordered_map
+from ..cluster import ordered_map, worker_threads
 from ..events import Feedback
 from ..jobs.detection import DetectJob
 from ..models.engine import Engine
@@ -54,17 +54,15 @@ class RemoteBlocks:
         return [pack(predictor(window)) for window in windows]
 
     def _open(self) -> tuple[Predictor, ExitStack]:
-        from distributed import get_worker
-
         stack = ExitStack()
         setup = stack.enter_context(set_up(self.job, Feedback()))
         setup.pair.shift, setup.pair.statistics = self.shift, self.statistics
-        engine = self.fitted or load_engine(setup.model, self.job.device, get_worker().state.nthreads)
+        engine = self.fitted or load_engine(setup.model, self.job.device, worker_threads())
         return Predictor(setup.pair, setup.area, setup.card, engine, self.job.thorough), stack
 
 
 def predict_on_cluster(
-    job: DetectJob, setup: Setup, engine: Engine, windows: Iterable[Window], feedback: Feedback
+    job: DetectJob, setup: Setup, fitted: Engine | None, windows: Iterable[Window], feedback: Feedback
 ) -> Generator[bytes, None, None]:
     before, after = (
         dataclasses.replace(source, path=absolute(source.path), mask=source.mask and absolute(source.mask))
@@ -74,9 +72,7 @@ def predict_on_cluster(
     anywhere = dataclasses.replace(
         job, before=before, after=after, model=model, aoi=job.aoi and absolute(job.aoi)
     )
-    task = RemoteBlocks(
-        anywhere, setup.pair.shift, setup.pair.statistics, engine if setup.card is IRMAD else None
-    )
+    task = RemoteBlocks(anywhere, setup.pair.shift, setup.pair.statistics, fitted)
     remaining = iter(windows)
     groups = iter(lambda: list(islice(remaining, _BLOCKS_PER_TASK)), [])
     with closing(ordered_map(task, groups, str(job.scheduler), feedback)) as results:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from ..cards import METADATA_KEY, ModelCard, not_a_checkpoint, read_card
-from ..errors import InputError
+from ..whole_files import write_atomically
 
 if TYPE_CHECKING:
     from ..networks import ChangeNetwork
@@ -53,26 +52,6 @@ def load_network(path: Path) -> ChangeNetwork:
 def read_graph(path: Path) -> bytes:
     """The ONNX graph: standardised `before` and `after` as `(N, C, H, W)` in, `(N, H, W)` probability out."""
     return _read_arrays(path)[_GRAPH].tobytes()
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(
-            "Cannot write {path}: {reason}. Free some space, or choose another place.",
-            path=path,
-            reason=error.strerror,
-        ) from None
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -24,7 +24,7 @@ from ..rasters.grid import Grid, transform_points
 from ..rasters.ogr import pyogrio
 from ..rasters.pair import open_dates, pair_up
 from ..report_format import read_report
-from .output import replacing
+from ..whole_files import replacing
 from .page import LargeChange, render
 from .pictures import Photo, change_map, overview_grid
 

@@ -21,8 +21,8 @@ from ..jobs.results import ZONE_FIELDS, ZonesJob
 from ..messages import Message
 from ..rasters.files import open_raster, parse_crs
 from ..rasters.grid import Grid, blocks
+from ..whole_files import replacing
 from .coverage import Outlines
-from .output import replacing
 from .placement import PlacedZones, place
 from .zone_files import Columns, read_zones, refuse_output, write_zones
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..events import Feedback
-from ..models.checkpoint import write_atomically
+from ..whole_files import write_atomically
 
 Item = TypeVar("Item")
 

@@ -12,9 +12,9 @@ import torch
 from matplotlib.figure import Figure
 
 from ..cards import ModelCard
-from ..models.checkpoint import write_atomically
 from ..networks import ChangeNetwork
 from ..rasters.bands import RGB
+from ..whole_files import write_atomically
 from .augmentation import augment
 from .recipes import Recipe
 from .sampling import Sampler

@@ -12,7 +12,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from ..metrics import Confusion
-from ..models.checkpoint import write_atomically
+from ..whole_files import write_atomically
 from .learner import Learner
 from .validation import Score
 

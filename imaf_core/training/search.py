@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..events import Event, Feedback, Note, Progress
-from ..models.checkpoint import write_atomically
+from ..whole_files import write_atomically
 
 if TYPE_CHECKING:
     from .cache import Store

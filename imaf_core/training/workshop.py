@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 
 from ..cards import SUFFIX, ModelCard, read_card
 from ..errors import InputError
-from ..models.checkpoint import save_checkpoint, write_atomically
+from ..models.checkpoint import save_checkpoint
 from ..models.engines import likely_device
 from ..parallel import usable_cores
+from ..whole_files import write_atomically
 
 if TYPE_CHECKING:
     from ..networks import ChangeNetwork

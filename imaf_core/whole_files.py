@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import InputError
+from .errors import InputError
 
 
 @contextmanager
@@ -19,6 +20,8 @@ def replacing(path: Path, inputs: Iterable[str | Path] = ()) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".imaf-", dir=path.parent) as folder:
             yield Path(folder, path.name)
+            with Path(folder, path.name).open("r+b") as file:
+                os.fsync(file.fileno())
             Path(folder, path.name).replace(path)
     except OSError as error:
         raise InputError(
@@ -27,3 +30,8 @@ def replacing(path: Path, inputs: Iterable[str | Path] = ()) -> Iterator[Path]:
             path=path,
             reason=error.strerror or error,
         ) from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write_bytes(content)
