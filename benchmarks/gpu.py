@@ -80,7 +80,7 @@ def main() -> None:
         raise SystemExit("No CUDA GPU works here.")
     before, after = (cv2.imread(path)[..., ::-1].transpose(2, 0, 1) for path in arguments.dates)
     pair = Block(before, after, np.ones(before.shape[1:], bool))
-    scaling = measure(before, pair.valid), measure(after, pair.valid)
+    scaling = measure(before, after, pair.valid)
     repeats = [-(-(SIZE + 64) // size) for size in pair.valid.shape]
     scene = Block(*(np.tile(np.ascontiguousarray(array), repeats) for array in vars(pair).values()))
 

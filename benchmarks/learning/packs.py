@@ -6,7 +6,7 @@ Training from packs needs neither rasterio nor the data sets, so they can travel
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,8 @@ from imaf_core.models.engine import Block
 from imaf_core.models.normalisation import SCENE, measure, standardise
 from imaf_core.networks.base import RGB
 from imaf_core.training.scenes import UNKNOWN, Scene
+
+from .spoiling import as_picture, resized
 
 # In threes of like bands, which compress well together.
 SENTINEL2_ALL = (
@@ -46,10 +48,10 @@ class Labelled:
     label: np.ndarray
 
     def scene(self, normalisation: str = SCENE) -> Scene:
-        valid = self.block.valid
+        dates, valid = (self.block.before, self.block.after), self.block.valid
         before, after = (
-            standardise(image, valid, measure(image, valid, normalisation)).astype(np.float16)
-            for image in (self.block.before, self.block.after)
+            standardise(image, valid, own).astype(np.float16)
+            for image, own in zip(dates, measure(*dates, valid, normalisation), strict=True)
         )
         return Scene(before, after, np.where(valid, self.label, UNKNOWN).astype(np.uint8), self.name)
 
@@ -58,15 +60,17 @@ class Labelled:
         label[:rows, :columns] = self.label[:rows, :columns]
         return Labelled(self.name, self.block, label)
 
-    def resized(self, zoom: float) -> Labelled:
-        def resize(planes: np.ndarray) -> np.ndarray:
-            how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-            return np.stack(
-                [cv2.resize(p.astype(np.float32), None, fx=zoom, fy=zoom, interpolation=how) for p in planes]
-            )
+    def spoilt(self, spoil: Callable[[np.ndarray], np.ndarray]) -> Labelled:
+        block = Block(self.block.before, spoil(as_picture(self.block.after)), self.block.valid)
+        return Labelled(self.name, block, self.label)
 
-        changed, known, valid = resize(np.stack([self.label == 1, self.label != UNKNOWN, self.block.valid]))
-        block = Block(resize(self.block.before), resize(self.block.after), valid > 0.99)
+    def resized(self, zoom: float) -> Labelled:
+        masks = np.stack([self.label == 1, self.label != UNKNOWN, self.block.valid])
+        before, after, (changed, known, valid) = (
+            resized(planes.astype(np.float32), zoom)
+            for planes in (self.block.before, self.block.after, masks)
+        )
+        block = Block(before, after, valid > 0.99)
         return Labelled(self.name, block, np.where(known > 0.5, changed > 0.5, UNKNOWN).astype(np.uint8))
 
 

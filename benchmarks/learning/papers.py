@@ -87,7 +87,7 @@ def _detect(engine: TorchEngine, block: Block) -> np.ndarray:
     tiling, scheme = engine.card.tiling, engine.card.normalisation
     padding = [(tiling.margin, tiling.margin + -size % tiling.step) for size in block.valid.shape]
     padded = Block(*(np.pad(array, [(0, 0)] * (array.ndim - 2) + padding) for array in vars(block).values()))
-    statistics = measure(block.before, block.valid, scheme), measure(block.after, block.valid, scheme)
+    statistics = measure(block.before, block.after, block.valid, scheme)
     (top, bottom), (left, right) = padding
     return engine.predict(padded, statistics)[top:-bottom, left:-right] >= 0.5
 

@@ -6,6 +6,7 @@ scheme for RGB, scales to 0–1 and then equalises each tile and applies ImageNe
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 SCENE, CLAHE = "scene", "clahe"
 _CELL = 8
 _MOST_CELLS = 3000
+_ROUNDS = 3  # of finding the unchanged cells
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
@@ -25,33 +27,29 @@ class Statistics:
     spread: np.ndarray
 
 
-def measure(image: np.ndarray, valid: np.ndarray, normalisation: str = SCENE) -> Statistics:
-    """The statistics of one date, from `(bands, rows, columns)`: its whole scene, or patches all over it.
+def measure(
+    before: np.ndarray, after: np.ndarray, valid: np.ndarray, normalisation: str = SCENE
+) -> tuple[Statistics, Statistics]:
+    """Each date's statistics, from `(bands, rows, columns)`: their whole scene, or patches all over it.
 
-    They are the mean and deviation of the ordinary, textured ground: flat areas (water, haze) and areas far
-    from the rest (cloud, glints) count for little. A band's gain and offset carry through to them.
+    They give the ordinary, textured ground a mean near 0 and a deviation near 1, and make the dates agree
+    where nothing has changed. A band's gain and offset carry through to them.
     """
     if not valid.any():
-        return Statistics(np.zeros(len(image), np.float32), np.ones(len(image), np.float32))
-    cells, inside = _sample_cells(image, valid)
-    values = cells[:, inside]
-    low, high = np.quantile(values[:, :: values.shape[1] // 20_000 | 1], (0.02, 0.98), axis=1)
-    if normalisation == CLAHE and values.min() >= 0 and 16 < values.max() <= 255:
-        # Half a level off, so that black is not taken for nodata.
-        return Statistics(np.full(len(image), -0.5, np.float32), np.full(len(image), 256, np.float32))
-
-    varied = high > low
-    centre, spread = low.astype(np.float64), np.ones(len(image))
-    if varied.any():
-        floor, span = (bound[varied].astype(np.float32) for bound in (low, high - low))
-        scaled = ((cells[varied] - floor[:, None, None, None]) / span[:, None, None, None]).clip(0, 1)
-        mean, deviation = _ground_moments(scaled * inside, inside)
-        centre[varied], spread[varied] = floor + span * mean, span * deviation
-    for band in np.flatnonzero(~varied):  # nearly constant
-        spread[band] = values[band].std(dtype=np.float64) or 1.0
-    if normalisation == CLAHE:
-        centre, spread = centre - 2.5 * spread, 5 * spread
-    return Statistics(centre.astype(np.float32), spread.astype(np.float32))
+        neutral = Statistics(np.zeros(len(before), np.float32), np.ones(len(before), np.float32))
+        return neutral, neutral
+    dates = _Cells(before, valid), _Cells(after, valid)
+    ordinary = dates[0].counts * np.minimum(*(date.ordinariness() for date in dates))
+    means, deviations = _moments(dates, ordinary)
+    # A burn or a flood shifts one date's moments, which would make all the other ground look changed.
+    steady_means, steady_deviations = _moments(dates, _unchanged(dates, ordinary))
+    matched_means = steady_means + steady_deviations * ((means - steady_means) / steady_deviations).mean(0)
+    matched_deviations = steady_deviations * np.sqrt((deviations / steady_deviations).prod(0))
+    earlier, later = (
+        date.statistics(mean, deviation, normalisation)
+        for date, mean, deviation in zip(dates, matched_means, matched_deviations, strict=True)
+    )
+    return earlier, later
 
 
 def standardise(image: np.ndarray, valid: np.ndarray, statistics: Statistics) -> np.ndarray:
@@ -90,23 +88,66 @@ def _sample_cells(image: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.
     return np.ascontiguousarray(np.where(inside, cells, 0), np.float32), inside
 
 
-def _ground_moments(cells: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each band's weighted mean and deviation, from cells that lie in 0–1 and are 0 outside `inside`."""
-    counts = inside.sum((1, 2))
-    means = cells.sum((2, 3), dtype=np.float64) / counts
-    variances = (np.square(cells).sum((2, 3), dtype=np.float64) / counts - means**2).clip(0)
+class _Cells:
+    """The means and variances of one date's cells, with each band's 2nd to 98th percentile scaled to 0–1."""
 
-    texture = np.sqrt(variances)
-    busyness = (texture / (np.quantile(texture, 0.85, axis=1, keepdims=True) + 1e-3)).mean(0)
-    weights = counts * np.interp(busyness, (0.08, 0.22), (0.002, 1))
+    def __init__(self, image: np.ndarray, valid: np.ndarray) -> None:
+        cells, inside = _sample_cells(image, valid)
+        self.values, self.counts = cells[:, inside], inside.sum((1, 2))
+        some = self.values[:, :: self.values.shape[1] // 20_000 | 1]
+        self.low, high = np.quantile(some, (0.02, 0.98), axis=1).astype(np.float32)
+        self.span = high - self.low
+        self.varied = self.span > 0
+        divisor = np.where(self.varied, self.span, np.inf)
+        scaled = ((cells - self.low[:, None, None, None]) / divisor[:, None, None, None]).clip(0, 1) * inside
+        self.means = scaled.sum((2, 3), dtype=np.float64) / self.counts
+        self.variances = (np.square(scaled).sum((2, 3), dtype=np.float64) / self.counts - self.means**2).clip(
+            0
+        )
 
-    distances = np.sqrt((means - _weighted_median(means, weights)) ** 2 + variances)
-    strangeness = (distances / (_weighted_median(distances, weights) + 0.01)).mean(0)
-    weights = weights * np.interp(strangeness, (3.5, 6), (1, 1e-5))
+    def ordinariness(self) -> np.ndarray:
+        """Near 0 for flat cells (water, haze) and those far from the rest (cloud, glints), and else 1."""
+        if not self.varied.any():
+            return np.ones(len(self.counts))
+        means, variances = self.means[self.varied], self.variances[self.varied]
+        texture = np.sqrt(variances)
+        busyness = (texture / (np.quantile(texture, 0.85, axis=1, keepdims=True) + 1e-3)).mean(0)
+        textured = np.interp(busyness, (0.08, 0.22), (0.002, 1))
+        weights = self.counts * textured
+        distances = np.sqrt((means - _weighted_median(means, weights)) ** 2 + variances)
+        strangeness = (distances / (_weighted_median(distances, weights) + 0.01)).mean(0)
+        return textured * np.interp(strangeness, (3.5, 6), (1, 1e-5))
 
-    mean = np.average(means, axis=1, weights=weights)
-    variance = np.average((means - mean[:, None]) ** 2 + variances, axis=1, weights=weights)
-    return mean, np.sqrt(variance).clip(0.02)
+    def statistics(self, mean: np.ndarray, deviation: np.ndarray, normalisation: str) -> Statistics:
+        """In the file's own units."""
+        if normalisation == CLAHE and self.values.min() >= 0 and 16 < self.values.max() <= 255:
+            # Half a level off, so that black is not taken for nodata.
+            return Statistics(np.full_like(self.low, -0.5), np.full_like(self.low, 256))
+        centre, spread = self.low + self.span * mean, self.span * deviation
+        for band in np.flatnonzero(~self.varied):  # nearly constant
+            spread[band] = self.values[band].std(dtype=np.float64) or 1.0
+        if normalisation == CLAHE:
+            centre, spread = centre - 2.5 * spread, 5 * spread
+        return Statistics(centre.astype(np.float32), spread.astype(np.float32))
+
+
+def _moments(dates: Sequence[_Cells], weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted means and deviations, each as `(dates, bands)`."""
+    cells, within = np.stack([date.means for date in dates]), np.stack([date.variances for date in dates])
+    means = np.average(cells, axis=2, weights=weights)
+    variances = np.average((cells - means[..., None]) ** 2 + within, axis=2, weights=weights)
+    return means, np.sqrt(variances).clip(0.02)
+
+
+def _unchanged(dates: Sequence[_Cells], ordinary: np.ndarray) -> np.ndarray:
+    """The weights `ordinary`, cut where the dates differ in some band far more than is usual."""
+    cells, weights = np.stack([date.means for date in dates]), ordinary
+    for _ in range(_ROUNDS):
+        earlier, later = cells / _moments(dates, weights)[1][..., None]
+        distances = np.abs(earlier - later - _weighted_median(earlier - later, weights))
+        unusualness = (distances / (_weighted_median(distances, weights) + 0.03)).max(0)
+        weights = ordinary * np.interp(unusualness, (3, 6), (1, 1e-3))
+    return weights
 
 
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -16,7 +16,6 @@ from ..events import Feedback
 from ..jobs import Source
 from ..models.engine import Block
 from ..models.normalisation import Statistics, measure
-from ..parallel import threaded_map
 from .alignment import FURTHEST, PATCH, measure_shift
 from .bands import RGB, canonical, position_of, shared_bands, spelt_out
 from .caching import plan_reading
@@ -71,11 +70,7 @@ class Pair:
         if align:
             patches = self._align(patches, feedback)
         self.sample = as_image(list(patches.values()))
-        before, after = threaded_map(
-            partial(measure, valid=self.sample.valid, normalisation=normalisation),
-            (self.sample.before, self.sample.after),
-        )
-        self.statistics = before, after
+        self.statistics = measure(self.sample.before, self.sample.after, self.sample.valid, normalisation)
 
     def _align(self, patches: dict[Window, Block], feedback: Feedback) -> dict[Window, Block]:
         """Sets the shift, and returns the patches to take statistics from."""

@@ -37,7 +37,7 @@ def new_roofs(rows, columns, dtype="uint8", seed=0):
     valid = np.ones((rows, columns), bool)
     valid[:20, :50] = False
     block = Block(before.astype(dtype), after.astype(dtype), valid)
-    return block, (measure(block.before, valid), measure(block.after, valid)), label
+    return block, measure(block.before, block.after, valid), label
 
 
 def standardised(block, statistics):
@@ -92,7 +92,7 @@ def test_threads_get_their_own_blocks_back(device):
 def test_tiles_are_equalised_and_blended_as_on_the_cpu(device, tmp_path):
     path, (block, _, _) = tmp_path / "imaf.safetensors", new_roofs(128, 192)
     card = save_checkpoint(path, new_network("imaf", RGB), ModelCard("paper", "", RGB, normalisation="clahe"))
-    statistics = tuple(measure(date, block.valid, "clahe") for date in (block.before, block.after))
+    statistics = measure(block.before, block.after, block.valid, "clahe")
     network = load_network(path)
 
     def plain(*dates):
