@@ -1,6 +1,7 @@
 """The speed benchmark's pairs: a synthetic town, repeated to any size, with the earlier date out of register.
 
 inputs.py FOLDER KIND SIDE
+inputs.py CHECKPOINT NETWORK      an untrained model, as its recipe would normalise
 """
 
 import sys
@@ -101,5 +102,22 @@ def write_pair(folder: Path, kind: str, side: int) -> None:
     (folder / "complete").touch()
 
 
+def write_model(path: Path, name: str) -> None:
+    from imaf_core.cards import ModelCard
+    from imaf_core.models.checkpoint import save_checkpoint
+    from imaf_core.networks.base import RGB
+    from imaf_core.training.recipes import DEFAULT, RECIPES
+    from imaf_core.training.starting import new_network
+
+    network = new_network(name, RGB)
+    network.shift_logits(-5)  # random weights would otherwise give a speckle of polygons to trace
+    scheme = RECIPES.get(name, DEFAULT).normalisation(RGB)
+    save_checkpoint(path, network, ModelCard(name, "", RGB, normalisation=scheme))
+
+
 if __name__ == "__main__":
-    write_pair(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
+    target, kind, *side = sys.argv[1:]
+    if side:
+        write_pair(Path(target), kind, int(side[0]))
+    else:
+        write_model(Path(target), kind)

@@ -1,8 +1,9 @@
 """Times detection on the CPU from files to files, start-up included, with each process's peak memory.
 
-python benchmarks/speed.py DIR [peer] [sizes] [kinds] [cluster]      makes its inputs in DIR, or reuses them
+python benchmarks/speed.py DIR [peer] [sizes] [kinds] [papers] [granule] [cluster]
 
-`peer` needs torchgeo and onnxruntime; `sizes` needs 20 GB of disk. Runs on Linux and macOS.
+It makes its inputs in DIR, or reuses them. `peer` needs torchgeo and onnxruntime, `papers` torch, and
+`sizes` 20 GB of disk. Runs on Linux and macOS.
 """
 
 import json
@@ -13,6 +14,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 3
@@ -105,20 +107,38 @@ class Bench:
         ):
             print(f"{command[0]}: {self.imaf(*command)}")
 
+    def papers(self) -> None:
+        for network in ("imaf-fast", "imaf", "ccsnet"):
+            model = self.folder / f"{network}.safetensors"
+            if not model.exists():
+                timed(HERE / "inputs.py", model, network)
+            timing = self.detect("tiled", 2048, "--model", model)
+            print(f"{network}, 2048²: {timing}; {self.report()['timings']}")
+
+    def granule(self) -> None:
+        print(f"JPEG 2000 band files, 10980²: {self.detect('jp2', 10980)}; {self.report()['timings']}")
+
     def cluster(self) -> None:
         sys.path.insert(0, str(HERE.parent / "tests"))
         from clusters import loopback_cluster
 
-        self.pair("tiled", 16384)
-        seconds = []
-        for workers in (1, 2):
-            with loopback_cluster(self.folder, workers) as (address, _):
-                seconds.append(self.detect("tiled", 16384, "--scheduler", address).seconds)
-        one, two = seconds
-        print(f"16384² on Dask: one worker {one:.1f} s, two {two:.1f} s; × {one / two:.2f}")
+        table = self.folder / "pairs.csv"
+        rows = [",".join(map(str, (number, *self.pair("tiled", 4096)))) for number in range(12)]
+        table.write_text("\n".join(["name,before,after", *rows]), encoding="utf-8")
+        jobs = {
+            "detect, 16384²": ("detect", *self.pair("tiled", 16384)),
+            "batch, twelve pairs of 4096²": ("batch", table),
+        }
+        for name, job in jobs.items():
+            seconds = []
+            for workers in (1, 2):
+                with loopback_cluster(self.folder, workers) as (address, _), TemporaryDirectory() as out:
+                    seconds.append(self.imaf(*job, "--out", out, "--scheduler", address).seconds)
+            one, two = seconds
+            print(f"{name}, on Dask: one worker {one:.1f} s, two {two:.1f} s; × {one / two:.2f}", flush=True)
 
 
 if __name__ == "__main__":
     bench = Bench(Path(sys.argv[1]).absolute())
-    for part in sys.argv[2:] or ("peer", "sizes", "kinds", "cluster"):
+    for part in sys.argv[2:] or ("peer", "sizes", "kinds", "papers", "granule", "cluster"):
         getattr(bench, part)()

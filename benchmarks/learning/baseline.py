@@ -22,11 +22,14 @@ if __name__ == "__main__":
     pack_all(arguments)
     model, work = arguments.model, arguments.work
     test = Part(f"{PACK_OF[model]}-test", crop=SZTAKI_CROP if model == "aerial" else None)
+    final = PLANS[model].final
     trial = replace(
-        PLANS[model].final,
+        final,
+        recipe=(final.start or final).recipe,
         name=f"{model}-peer",
         network="peer",
         start=None,
+        mined=False,
         steps=sys.maxsize,
         minutes=arguments.minutes,
         scored_on=(test,),

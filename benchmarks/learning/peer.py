@@ -16,7 +16,7 @@ from imaf_core.networks.base import RGB, ChangeNetwork
 class Peer(ChangeNetwork):
     name = "peer"
     tiling = Tiling(step=64, margin=32)
-    size_multiple = 64
+    size_multiple = 32
 
     def __init__(self, bands: Sequence[str]) -> None:
         super().__init__()

@@ -29,23 +29,47 @@ def joint(fold: int | None) -> Trial:
 
 
 def _small_changes(model: str) -> Plan:
-    recipe = recipes.SENSORS if model == "sentinel2" else recipes.SPLICED  # the better in cross-validation
+    fine, bands = model != "aerial", CARDS[model].bands
+    recipe = recipes.SATELLITE if fine else recipes.AERIAL
 
-    def trial(fold: int | None, steps: int) -> Trial:
+    def trial(fold: int | None, first_steps: int, mined_steps: int) -> Trial:
         part = Part(f"{PACK_OF[model]}-train", fold=fold)
         scored_on = () if fold is None else (part.held_out(),)
-        name, bands = f"{model}-final-{fold}", CARDS[model].bands
-        return Trial(name, (part,), recipe, steps, scored_on, bands, start=joint(fold))
+        first = Trial(
+            f"{model}-first-{fold}",
+            (part,),
+            recipe,
+            first_steps,
+            scored_on,
+            bands,
+            start=joint(fold),
+            fine=fine,
+        )
+        slower = replace(recipe, learning_rate=1e-3)
+        return replace(
+            first, name=f"{model}-final-{fold}", recipe=slower, steps=mined_steps, start=first, mined=True
+        )
 
-    return Plan(trial(None, 3000), [trial(fold, 700) for fold in range(FOLDS)])
+    return Plan(trial(None, 1500, 2000), [trial(fold, 500, 400) for fold in range(FOLDS)])
 
 
 def _buildings() -> Plan:
     train, validation, town = Part("levir-train"), Part("levir-val"), Part("town-train")
     villages = Part("sztaki-train", fold=0, only_unchanged=True)
     first = Trial("buildings-first", (train, town, villages), recipes.BUILDINGS, 19_631, (validation,))
+    second = replace(
+        first,
+        name="buildings-second",
+        recipe=recipes.BUILDINGS_WIDE,
+        steps=11_000,
+        start=first,
+        seed=1,
+        mined=True,
+    )
     parts = (train, replace(validation, repeats=2), town)
-    return Plan(Trial("buildings-final", parts, recipes.BUILDINGS_FINISH, 4437, start=first, seed=1), [first])
+    return Plan(
+        Trial("buildings-final", parts, recipes.BUILDINGS_FINISH, 2200, start=second, seed=2), [second]
+    )
 
 
 PLANS = {model: _buildings() if model == "buildings" else _small_changes(model) for model in CARDS}

@@ -38,6 +38,33 @@ SENSORS = replace(
     ),
 )
 SPLICED = replace(SENSORS, augmentation=replace(SENSORS.augmentation, spliced=0.4))
+# Few, small changes: the encoder must keep most of what it learnt before.
+SATELLITE = replace(
+    SPLICED,
+    patch=96,
+    batch=6,
+    around_change=0.35,
+    learning_rate=1.4e-3,
+    encoder_rate=0.25,
+    augmentation=replace(
+        SPLICED.augmentation,
+        zoom=(0.6, 1.7),
+        hazy=0.2,
+        mosaicked=0.2,
+        exposed=0.4,
+        cut_out=0.3,
+        misregistration=0.8,
+    ),
+)
+# Only its surroundings tell a ploughed field from a brighter sheet.
+AERIAL = replace(
+    SPLICED,
+    patch=256,
+    batch=4,
+    augmentation=replace(
+        SPLICED.augmentation, zoom=(0.5, 1.7), hazy=0.3, mosaicked=0.3, exposed=0.7, cut_out=0.4
+    ),
+)
 
 BUILDINGS = replace(
     PLAIN,
@@ -66,28 +93,24 @@ BUILDINGS = replace(
     ),
 )
 # Larger patches, nearer to real imagery, at a lower rate.
-BUILDINGS_FINISH = replace(
+BUILDINGS_WIDE = replace(
     BUILDINGS,
     patch=192,
     batch=6,
-    learning_rate=8e-4,
-    warm_up=0.05,
-    averaging=0.998,
+    learning_rate=1.2e-3,
     augmentation=replace(
         BUILDINGS.augmentation,
-        warped=0.5,
-        zoom=(0.8, 2.0),
-        recoloured=0.2,
+        zoom=(0.75, 2.1),
+        recoloured=0.25,
         blurred=0.1,
-        noisy=0.05,
-        compressed=0.04,
-        hazy=0.06,
-        mosaicked=0.05,
-        misregistered=0.15,
-        holed=0.05,
+        noisy=0.06,
+        compressed=0.05,
+        exposed=0.1,
         unchanged=0.03,
-        repainted=0.1,
-        pasted=0.0,
-        drawn=0.08,
+        spliced=0.12,
+        repainted=0.12,
+        pasted=0.04,
+        drawn=0.1,
     ),
 )
+BUILDINGS_FINISH = replace(BUILDINGS_WIDE, patch=256, batch=4, learning_rate=5e-4, averaging=0.998)

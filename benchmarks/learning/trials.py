@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import multiprocessing
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,7 +17,6 @@ import torch
 from safetensors.torch import load_file, save
 
 from imaf_core.metrics import Confusion
-from imaf_core.models.checkpoint import write_atomically
 from imaf_core.models.torch_engine import working_gpu
 from imaf_core.networks.base import RGB, ChangeNetwork
 from imaf_core.training.loop import fit
@@ -25,7 +24,9 @@ from imaf_core.training.recipes import Recipe
 from imaf_core.training.scenes import UNKNOWN, Scene
 from imaf_core.training.starting import new_network
 from imaf_core.training.validation import Validation, choose_threshold
+from imaf_core.whole_files import write_atomically
 
+from .mining import around_false_alarms
 from .packs import read_pack
 
 FOLDS = 2
@@ -41,6 +42,7 @@ class Part:
     only_unchanged: bool = False  # its changes are of another kind, so they count as unknown
     repeats: int = 1
     crop: tuple[int, int] | None = None  # only this many rows and columns, from the top left, are known
+    spoil: Callable[[np.ndarray], np.ndarray] | None = None  # the later date
 
     def held_out(self) -> Part:
         return replace(self, fold=None if self.fold is None else 1 - self.fold, repeats=1)
@@ -58,6 +60,8 @@ class Trial:
     start: Trial | None = None
     seed: int = 0
     minutes: float | None = None
+    fine: bool = False  # IMAF-fast's setting
+    mined: bool = False  # a third of the ground is where the starting network raises false alarms
 
 
 def run_trials(trials: Sequence[Trial], work: Path, workers: int) -> None:
@@ -100,9 +104,14 @@ def pooled(
     trials: Sequence[Trial], work: Path, threshold: float | None = None, scene: str | None = None
 ) -> tuple[float, Confusion]:
     """The best threshold, or the given one, and its result on all that these trials were scored on."""
+    return choose_threshold(counts_of(trials, work, scene), threshold)
+
+
+def counts_of(trials: Sequence[Trial], work: Path, scene: str | None = None) -> np.ndarray:
+    """As `Validation.count` gives them, summed over the scenes."""
     results = [json.loads((work / f"{trial.name}.json").read_text()) for trial in trials]
     counts = [own for result in results for name, own in result["counts"].items() if scene in (None, name)]
-    return choose_threshold(np.sum(counts, 0), threshold)
+    return np.sum(counts, 0)
 
 
 @cache
@@ -115,6 +124,8 @@ def scenes_of(part: Part, work: Path, bands: tuple[str, ...] = RGB) -> list[Scen
     if part.only_unchanged:
         near = [cv2.dilate(pair.label, np.ones((9, 9), np.uint8)) > 0 for pair in pairs]
         pairs = [replace(p, label=(n * UNKNOWN).astype(np.uint8)) for p, n in zip(pairs, near, strict=True)]
+    if part.spoil:
+        pairs = [pair.spoilt(part.spoil) for pair in pairs]
     if part.crop:
         pairs = [pair.known_within(*part.crop) for pair in pairs]
     return [(pair if part.zoom == 1 else pair.resized(part.zoom)).scene() for pair in pairs] * part.repeats
@@ -126,7 +137,7 @@ def _untrained(trial: Trial) -> ChangeNetwork:
         from .peer import Peer  # TorchGeo is needed for this alone
 
         return Peer(trial.bands)
-    return new_network(trial.network, trial.bands, trial.seed, trial.recipe.imagenet)
+    return new_network(trial.network, trial.bands, trial.seed, trial.recipe.imagenet, fine=trial.fine)
 
 
 def _run(trial: Trial, work: Path, workers: int) -> None:
@@ -134,11 +145,13 @@ def _run(trial: Trial, work: Path, workers: int) -> None:
     cv2.setNumThreads(1)
     device = working_gpu() or "cpu"
     if trial.start:
-        network = trained(trial.start, work)
+        network = trained(replace(trial.start, fine=trial.fine), work)
         network.change_bands(trial.start.bands, trial.bands)
     else:
         network = _untrained(trial)
     scenes = [scene for part in trial.parts for scene in scenes_of(part, work, trial.bands)]
+    if trial.mined:
+        scenes += around_false_alarms(network, scenes)
     run = fit(
         network,
         scenes,

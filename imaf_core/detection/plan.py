@@ -25,6 +25,7 @@ def run(job: PlanJob, feedback: Feedback) -> dict[str, Any]:
         grid = pair.grid.cut(setup.area.window)
         device = "cpu" if card is IRMAD else likely_device(job.device)
         passes = (4 if job.thorough else 1) * (4 if enlarges(card, pair) else 1)
+        passes *= 4 if card.network_settings.get("fine") else 1
         network = passes * _NETWORKS.get(card.network, 1) / (1 if device == "cpu" else 20)
         shrunk = (pair.grid.pixel_size or 1) / (pair.after_grid.pixel_size or 1)
         work = grid.width * grid.height / 1e6 * (network + _READING_A_BAND * len(pair.bands) * shrunk**2)

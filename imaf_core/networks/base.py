@@ -23,8 +23,8 @@ class ChangeNetwork(nn.Module):
     """
 
     name: ClassVar[str]
-    tiling: ClassVar[Tiling]
-    size_multiple: ClassVar[int]
+    tiling: Tiling
+    size_multiple: int
     imagenet_weights: ClassVar[str] = ""  # the timm model that the encoder can start from
     encoder: nn.ModuleList
 

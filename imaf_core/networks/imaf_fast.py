@@ -44,16 +44,22 @@ class Join(nn.Module):
 
 
 class ImafFast(ChangeNetwork):
-    """The encoder is MobileNetV4-small down to 1/16, so that it can start from ImageNet weights."""
+    """The encoder is MobileNetV4-small down to 1/16, so that it can start from ImageNet weights.
+
+    With `fine` its first layer has no stride, so all the rest works at twice the resolution and four times
+    the cost. That suits imagery whose changes are a few pixels wide. The weights fit either way.
+    """
 
     name = "imaf-fast"
     tiling = Tiling(step=64, margin=32)
     size_multiple = 64
     imagenet_weights = "mobilenetv4_conv_small.e2400_r224_in1k"
 
-    def __init__(self, bands: int) -> None:
-        super().__init__()
-        stem = convolution(bands, 32, stride=2)
+    def __init__(self, bands: int, fine: bool = False) -> None:
+        super().__init__(fine=fine)
+        if fine:
+            self.tiling, self.size_multiple = Tiling(step=32, margin=16), 32
+        stem = convolution(bands, 32, stride=1 if fine else 2)
         self.encoder = nn.ModuleList(
             [
                 nn.Sequential(stem, convolution(32, 32, stride=2), convolution(32, 32, 1)),
@@ -81,4 +87,5 @@ class ImafFast(ChangeNetwork):
             difference = (a - b).abs()
             features = self.stage(join, difference, a + b, features)
         cap = (difference.detach().mean(1, keepdim=True) - _SAME_DISTANCE) * _CAP_SLOPE
-        return functional.pixel_shuffle(torch.minimum(self.head(features), cap), 4).squeeze(1)
+        logits = functional.pixel_shuffle(torch.minimum(self.head(features), cap), 4)
+        return (functional.avg_pool2d(logits, 2) if self.settings["fine"] else logits).squeeze(1)

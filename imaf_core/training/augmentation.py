@@ -25,7 +25,6 @@ def augment(batch: Batch, settings: Augmentation) -> Batch:
         (settings.drawn, pasting.draw_buildings),
         (settings.recoloured, _recolour),
         (settings.lakes, _add_lake),
-        (settings.rescaled, _rescale_earlier),
         (settings.holed, _cut_hole),
         (settings.cut_out, _restandardise),
     ):
@@ -41,6 +40,7 @@ def augment(batch: Batch, settings: Augmentation) -> Batch:
     images = torch.cat([batch.before, batch.after])
     _apply(images, settings.hazy, _haze)
     _apply(images, settings.mosaicked, _mosaic)
+    _apply(images, settings.exposed, _expose)
     _apply(images, settings.blurred, _blur)
     _apply(images, settings.noisy, _noise)
     _apply(images, settings.compressed, _compress)
@@ -93,11 +93,6 @@ def _add_lake(batch: Batch) -> None:
     batch.changed = batch.changed * (1 - lake)
 
 
-def _rescale_earlier(batch: Batch) -> None:
-    """A large change alters one date's statistics, and with them all its unchanged ground."""
-    batch.before = batch.before * either_way(batch.before, 0.5, batch.before.shape[1]).exp()
-
-
 def _cut_hole(batch: Batch) -> None:
     hole = torch.lerp(half_plane(batch.valid), (field(batch.valid, 5) > 0.9).float(), coin(batch.valid, 0.4))
     batch.valid = batch.valid * (1 - hole)
@@ -123,6 +118,12 @@ def _haze(images: Tensor) -> Tensor:
 def _mosaic(images: Tensor) -> Tensor:
     other_sheet = images * log_uniform(images, 0.7, 1.4) + either_way(images, 1.0)
     return torch.lerp(images, other_sheet + either_way(images, 0.15, images.shape[1]), half_plane(images))
+
+
+def _expose(images: Tensor) -> Tensor:
+    """Scales the values about black, as exposure does, or about white, as haze does."""
+    fixed_point = uniform(images, 2, 5) * (2 * coin(images, 0.4) - 1)
+    return torch.lerp(fixed_point, images, log_uniform(images, 0.72, 1.3))
 
 
 def _blur(images: Tensor) -> Tensor:

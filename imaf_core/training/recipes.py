@@ -32,12 +32,12 @@ class Augmentation:
     compressed: float = 0.0
     hazy: float = 0.0
     mosaicked: float = 0.0
+    exposed: float = 0.0  # wholly inside a brighter or darker sheet, or under a bank of haze
     cut_out: float = 0.0  # standardised by the patch's own statistics
     misregistered: float = 0.0
     misregistration: float = 2.0  # pixels either way
     holed: float = 0.0
     lakes: float = 0.0  # with flat, unchanged ground far from the scene's usual values
-    rescaled: float = 0.0  # with another spread in each band of the earlier date
     # Shares of made-up pairs.
     unchanged: float = 0.0  # one image as both dates
     spliced: float = 0.0  # with another patch's changes
@@ -100,7 +100,9 @@ DEFAULT = Recipe(
 )
 FINE_TUNE = replace(DEFAULT, name="fine-tune", learning_rate=8e-4, encoder_rate=0.5)
 # A network with random weights has met nothing but the user's few scenes.
-FROM_SCRATCH = replace(DEFAULT, augmentation=replace(DEFAULT.augmentation, lakes=0.4, rescaled=0.6))
+FROM_SCRATCH = replace(
+    DEFAULT, augmentation=replace(DEFAULT.augmentation, spliced=0.5, recoloured=0.3, lakes=0.3)
+)
 IMAF = Recipe(
     "imaf",
     network="imaf",

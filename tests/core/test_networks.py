@@ -14,7 +14,7 @@ from imaf_core.models.torch_engine import fold_batch_norm
 from imaf_core.networks import NETWORKS, build_network
 
 BANDS = ("red", "green", "blue", "nir")
-every_network = pytest.mark.parametrize("name", NETWORKS)
+every_network = pytest.mark.parametrize("name", [*NETWORKS, "imaf-fast fine"])
 
 
 def dates(count=2, rows=64, columns=64, bands=4):
@@ -24,7 +24,8 @@ def dates(count=2, rows=64, columns=64, bands=4):
 def warmed(name, **settings):
     """Random weights under batch statistics that fit them, so that the output depends on every layer."""
     torch.manual_seed(0)
-    network = build_network(name, len(BANDS), **settings)
+    name, *switches = name.split()
+    network = build_network(name, len(BANDS), **settings, **dict.fromkeys(switches, True))
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
@@ -44,7 +45,8 @@ def test_gives_a_logit_for_each_pixel_whichever_date_comes_first(name):
 
 @every_network
 def test_its_tiling_gives_sizes_that_it_takes(name):
-    tiling, multiple = NETWORKS[name].tiling, NETWORKS[name].size_multiple
+    network = warmed(name)
+    tiling, multiple = network.tiling, network.size_multiple
     assert 256 % tiling.step == 0
     assert (tiling.tile or tiling.step + 2 * tiling.margin) % multiple == 0
 
@@ -54,7 +56,7 @@ def test_the_saved_module_and_its_graph_give_what_the_network_gave(name, tmp_pat
     network, path = warmed(name), tmp_path / "model.safetensors"
     card = save_checkpoint(path, network, ModelCard("mine", "", BANDS))
     assert card == read_card(str(path))
-    assert (card.network, card.tiling) == (name, network.tiling)
+    assert (card.network, card.tiling) == (network.name, network.tiling)
     core = import_openvino().Core()
     graph = core.compile_model(core.read_model(read_graph(path)), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     loaded = load_network(path).requires_grad_(False)
