@@ -57,8 +57,9 @@ def new_kind(options: argparse.Namespace, work: Path) -> None:
 
 
 def fine_tune(options: argparse.Namespace, work: Path) -> None:
-    """On the data set's first two training pairs."""
-    pairs, model = read_data_set(options.data.absolute()).split("train")[:2], work / "model.safetensors"
+    """On two of the data set's training pairs."""
+    pairs = read_data_set(options.data.absolute()).split("train")[options.skip :][:2]
+    model = work / "model.safetensors"
     rows = [{"before": pair.before.path, "after": pair.after.path, "label": pair.label} for pair in pairs]
     write_table(work / "pairs.csv", ("before", "after", "label"), rows)
     scale = ["--pixel-size", pairs[0].pixel_size] if pairs[0].pixel_size else []
@@ -159,6 +160,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--init", default="buildings", help="the model to start from")
     parser.add_argument("--split", default="test", help="fine-tune: the pairs to score")
+    parser.add_argument("--skip", type=int, default=0, help="fine-tune: training pairs to pass over")
     parser.add_argument("--pair", default="Szada/1", help="improve: the pair to review")
     parser.add_argument("--drawn", type=int, default=15, help="improve: the most missed changes to draw")
     parser.add_argument("--familiar", type=Path, help="improve: a data set like the model's own")

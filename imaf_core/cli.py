@@ -6,6 +6,7 @@ import argparse
 import gc
 import io
 import json
+import os
 import signal
 import sys
 import time
@@ -60,7 +61,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         console.close()
         signal.signal(signal.SIGINT, handler)
-    print(json.dumps(result, indent=2) if parsed.json else job.describe(result))
+    try:
+        print(json.dumps(result, indent=2) if parsed.json else job.describe(result), flush=True)
+    except BrokenPipeError:  # the reader has had enough, as `head` does; exiting would flush again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 1 if result.get("failed") else 0
 
 

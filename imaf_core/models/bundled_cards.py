@@ -64,7 +64,7 @@ CARDS = {
             "imaf-fast",
             _RGB,
             pixel_size=1.5,
-            finest_pixel_size=0.9,
+            finest_pixel_size=1.2,
             enlarge_above=2.4,
             coarsest_pixel_size=4.0,
             title=Message("Land use").template,

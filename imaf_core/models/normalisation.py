@@ -112,11 +112,12 @@ class _Cells:
         means, variances = self.means[self.varied], self.variances[self.varied]
         texture = np.sqrt(variances)
         busyness = (texture / (np.quantile(texture, 0.85, axis=1, keepdims=True) + 1e-3)).mean(0)
-        textured = np.interp(busyness, (0.08, 0.22), (0.002, 1))
-        weights = self.counts * textured
+        # Only busy cells say what is usual. Rippled water would outvote the land, and make it the stranger.
+        weights = self.counts * np.interp(busyness, (0.2, 0.6), (0.002, 1))
         distances = np.sqrt((means - _weighted_median(means, weights)) ** 2 + variances)
         strangeness = (distances / (_weighted_median(distances, weights) + 0.01)).mean(0)
-        return textured * np.interp(strangeness, (3.5, 6), (1, 1e-5))
+        strangeness *= np.interp(busyness, (0.25, 0.45), (3, 1))  # calm and far from the rest: water again
+        return np.interp(busyness, (0.08, 0.22), (0.002, 1)) * np.interp(strangeness, (3.5, 6), (1, 1e-5))
 
     def statistics(self, mean: np.ndarray, deviation: np.ndarray, normalisation: str) -> Statistics:
         """In the file's own units."""

@@ -138,3 +138,10 @@ def test_the_worker_serves_jobs_in_turn_and_ends_with_its_parent(town, town_resu
         worker.stdin.close()
         assert worker.wait(60) == 0
     assert not (tmp_path / "slow" / "report.json").exists()
+
+
+def test_a_reader_that_stops_early_causes_no_traceback():
+    with start("models") as process:
+        process.stdout.close()
+        assert process.stderr.read() == ""
+        assert process.wait() == 0

@@ -61,6 +61,16 @@ def test_water_and_cloud_barely_move_the_statistics(level, noise, share):
         assert_alike(found, measure_alone(image, valid), 0.15)
 
 
+@pytest.mark.parametrize("ripples", [3, 5, 8])
+def test_rippled_water_does_not_take_the_place_of_the_land(ripples):
+    ground, valid = land() + 100, everywhere(land())
+    dates = [ground.copy(), ground.copy()]
+    for seed, date in enumerate(dates):
+        date[:, :120] = np.random.default_rng(seed).normal(15 + 5 * seed, ripples, date[:, :120].shape)
+    for found in measure(*dates, valid):
+        assert_alike(found, measure_alone(ground, valid), 0.15)
+
+
 def test_wild_pixels_and_nodata_do_not_count():
     image, valid = land(), everywhere(land())
     spoilt = np.where(np.random.default_rng(1).random(image.shape) < 0.005, np.float32(1e30), image)
