@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qgis.core import QgsGeometry
-from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal, pyqtSlot
+from qgis.PyQt.QtCore import QObject, Qt, QTimer, pyqtSignal, pyqtSlot
 
 from ...imaf_core.events import Feedback
 from ..i18n import tr
@@ -108,12 +108,17 @@ class Reviewer(QObject):
             task.failed.connect(messages.show_error)
         self.moved.emit()
 
+    @pyqtSlot()
+    def _reload_soon(self) -> None:
+        """QGIS has yet to leave SQLite's write-ahead mode, which it cannot while a task reads the file."""
+        QTimer.singleShot(0, self._reload)
+
     def _begin(self, review: Review) -> None:
         self.review = review
         if self._session.layers:
             with suppress(TypeError):  # connected already
                 edited = self._session.layers.show_decisions().afterCommitChanges
-                edited.connect(self._reload, Qt.ConnectionType.UniqueConnection)
+                edited.connect(self._reload_soon, Qt.ConnectionType.UniqueConnection)
         self._arrive()
 
     def _stored(self) -> None:
