@@ -6,7 +6,7 @@ Training from packs needs neither rasterio nor the data sets, so they can travel
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,7 +19,7 @@ from imaf_core.models.normalisation import SCENE, measure, standardise
 from imaf_core.networks.base import RGB
 from imaf_core.training.scenes import UNKNOWN, Scene
 
-from .spoiling import as_picture, resized
+from .spoiling import resized
 
 # In threes of like bands, which compress well together.
 SENTINEL2_ALL = (
@@ -59,10 +59,6 @@ class Labelled:
         label = np.full_like(self.label, UNKNOWN)
         label[:rows, :columns] = self.label[:rows, :columns]
         return Labelled(self.name, self.block, label)
-
-    def spoilt(self, spoil: Callable[[np.ndarray], np.ndarray]) -> Labelled:
-        block = Block(self.block.before, spoil(as_picture(self.block.after)), self.block.valid)
-        return Labelled(self.name, block, self.label)
 
     def resized(self, zoom: float) -> Labelled:
         masks = np.stack([self.label == 1, self.label != UNKNOWN, self.block.valid])

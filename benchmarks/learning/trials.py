@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import multiprocessing
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import cache
@@ -42,7 +42,6 @@ class Part:
     only_unchanged: bool = False  # its changes are of another kind, so they count as unknown
     repeats: int = 1
     crop: tuple[int, int] | None = None  # only this many rows and columns, from the top left, are known
-    spoil: Callable[[np.ndarray], np.ndarray] | None = None  # the later date
 
     def held_out(self) -> Part:
         return replace(self, fold=None if self.fold is None else 1 - self.fold, repeats=1)
@@ -124,8 +123,6 @@ def scenes_of(part: Part, work: Path, bands: tuple[str, ...] = RGB) -> list[Scen
     if part.only_unchanged:
         near = [cv2.dilate(pair.label, np.ones((9, 9), np.uint8)) > 0 for pair in pairs]
         pairs = [replace(p, label=(n * UNKNOWN).astype(np.uint8)) for p, n in zip(pairs, near, strict=True)]
-    if part.spoil:
-        pairs = [pair.spoilt(part.spoil) for pair in pairs]
     if part.crop:
         pairs = [pair.known_within(*part.crop) for pair in pairs]
     return [(pair if part.zoom == 1 else pair.resized(part.zoom)).scene() for pair in pairs] * part.repeats
